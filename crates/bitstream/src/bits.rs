@@ -1,0 +1,148 @@
+//! Numbers in a stream of bits, least significant bit first.
+//!
+//! Reading past the end gives zeros, so that no single read can fail: the caller compares the
+//! position with its limit once a record.
+
+use byteorder::{ByteOrder, LittleEndian};
+
+use crate::abbrev::{CHAR6_ALPHABET, Field};
+
+/// The continuation bits of eight 6-bit chunks.
+const VBR6_MORE: u64 = 0x8208_2082_0820;
+const VBR6_WINDOW: usize = 48;
+
+/// Values below this take at most eight 6-bit chunks.
+pub(crate) const VBR6_QUICK_LIMIT: u64 = 1 << 40;
+
+/// Joins the payloads of eight 6-bit chunks.
+#[inline(always)]
+fn gather_vbr6(chunks: u64) -> u64 {
+    let pairs = (chunks & 0x01f0_1f01_f01f) | (chunks >> 1 & 0x3e03_e03e_03e0);
+    let quads = (pairs & 0x0003_ff00_03ff) | (pairs >> 2 & 0x0ffc_000f_fc00);
+    (quads & 0xf_ffff) | (quads >> 4 & 0xff_fff0_0000)
+}
+
+/// The chunks of a value below [`VBR6_QUICK_LIMIT`], and how many bits they take.
+#[inline(always)]
+pub(crate) fn spread_vbr6(value: u64) -> (u64, u32) {
+    let quads = (value & 0xf_ffff) | (value & 0xff_fff0_0000) << 4;
+    let pairs = (quads & 0x0003_ff00_03ff) | (quads & 0x0ffc_000f_fc00) << 2;
+    let chunks = (pairs & 0x01f0_1f01_f01f) | (pairs & 0x3e03_e03e_03e0) << 1;
+    // Multiplying by 52/256 divides by 5 for numbers this small.
+    let last = ((value | 1).ilog2() * 52 >> 8) * 6;
+    (chunks | VBR6_MORE & ((1 << last) - 1), last + 6)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bits<'a> {
+    pub bytes: &'a [u8],
+    /// In bits.
+    pub position: usize,
+}
+
+#[cold]
+fn padded_word(bytes: &[u8], at: usize) -> u64 {
+    let rest = bytes.get(at..).unwrap_or_default();
+    if rest.is_empty() { 0 } else { LittleEndian::read_uint(rest, rest.len()) }
+}
+
+/// The value and the position after it. Bits beyond the 64th are dropped.
+#[inline(never)]
+fn long_vbr(bytes: &[u8], position: usize, width: u32) -> (u64, usize) {
+    let mut bits = Bits { bytes, position };
+    let more = 1 << (width - 1);
+    let (mut value, mut shift) = (0, 0u32);
+    loop {
+        let chunk = bits.fixed(width);
+        value |= (chunk & (more - 1)).unbounded_shl(shift);
+        if chunk & more == 0 {
+            return (value, bits.position);
+        }
+        shift = shift.saturating_add(width - 1);
+    }
+}
+
+impl Bits<'_> {
+    /// At least the next 57 bits.
+    #[inline(always)]
+    fn peek(&self) -> u64 {
+        let at = self.position / 8;
+        let word = match self.bytes.get(at..at + 8) {
+            Some(word) => LittleEndian::read_u64(word),
+            None => padded_word(self.bytes, at),
+        };
+        word >> (self.position % 8)
+    }
+
+    #[inline(always)]
+    pub fn fixed(&mut self, width: u32) -> u64 {
+        let value = self.peek() & ((1 << width) - 1);
+        self.position += width as usize;
+        value
+    }
+
+    #[inline(always)]
+    pub fn vbr(&mut self, width: u32) -> u64 {
+        let word = self.peek();
+        let more = 1 << (width - 1);
+        if word & more == 0 {
+            self.position += width as usize;
+            return word & (more - 1);
+        }
+        let value;
+        (value, self.position) = long_vbr(self.bytes, self.position, width);
+        value
+    }
+
+    /// Most of a module is in this encoding, and its lengths are too varied to branch on.
+    #[inline(always)]
+    pub fn vbr6(&mut self) -> u64 {
+        let word = self.peek();
+        let stops = !word & VBR6_MORE;
+        if stops == 0 {
+            let value;
+            (value, self.position) = long_vbr(self.bytes, self.position, 6);
+            return value;
+        }
+        self.position += stops.trailing_zeros() as usize + 1;
+        gather_vbr6(word & (stops ^ (stops - 1)))
+    }
+
+    /// Steps over `count` values, several at a time.
+    #[inline]
+    pub fn skip_vbr6(&mut self, mut count: usize) {
+        while count > 0 {
+            let mut stops = !self.peek() & VBR6_MORE;
+            let ended = ((stops >> 5).wrapping_mul(VBR6_MORE >> 5) >> (VBR6_WINDOW - 6) & 63) as usize;
+            if ended >= count {
+                for _ in 1..count {
+                    stops &= stops - 1;
+                }
+                self.position += stops.trailing_zeros() as usize + 1;
+                return;
+            }
+            count -= ended;
+            self.position += VBR6_WINDOW;
+        }
+    }
+
+    #[inline(always)]
+    pub fn char6(&mut self) -> u64 {
+        CHAR6_ALPHABET[self.fixed(6) as usize].into()
+    }
+
+    #[inline(always)]
+    pub fn field(&mut self, field: Field) -> u64 {
+        match field {
+            Field::Literal(value) => value,
+            Field::Fixed(width) => self.fixed(width.into()),
+            Field::Vbr(6) => self.vbr6(),
+            Field::Vbr(width) => self.vbr(width.into()),
+            Field::Char6 => self.char6(),
+        }
+    }
+
+    pub fn align(&mut self) {
+        self.position = self.position.next_multiple_of(32);
+    }
+}
