@@ -1,1 +1,64 @@
 //! LLVM IR in memory.
+//!
+//! A [`Module`] owns everything; the rest are small `Copy` handles into it. Types, constants, strings,
+//! attributes and uniqued metadata are interned through `&Module`, so equal things have equal handles and many
+//! threads can read function bodies at once. Handles therefore differ from run to run: output order must come
+//! from walking the module, never from a handle's number.
+//!
+//! A function's code is a [`Body`]: flat arrays, built and viewed through [`Op`].
+
+#[macro_use]
+mod macros;
+
+mod attribute;
+mod body;
+mod calling_conv;
+mod constant;
+mod diagnostic;
+mod global;
+mod intern;
+mod layout;
+mod metadata;
+mod module;
+pub mod parallel;
+pub mod spelling;
+mod table;
+mod target_types;
+mod types;
+mod typing;
+mod value;
+
+pub use attribute::{
+    AttrKind, AttrList, AttrPlaces, AttrSet, AttrShape, Attribute, Attributes, MemoryEffects, MemoryLocation, ModRef,
+    alloc_kind, captures,
+};
+pub use body::{
+    Access, Align, Attachment, BinaryOp, Body, BodyEditor, Bundle, Call, Case, CastOp, DebugRecord, Flags,
+    FloatPredicate, Incoming, IntPredicate, Op, Opcode, Ordering, RecordKind, RmwOp, SyncScope, TailKind,
+};
+pub use calling_conv::CallingConv;
+pub use constant::{AsmFlags, Constant, Expr, ExprOp, InlineAsm, float, sign_extend};
+pub use diagnostic::{Diagnostic, Place};
+pub use global::{
+    CodeModel, Comdat, ComdatId, DllStorage, Function, Global, GlobalKind, Linkage, Sanitizers, SelectionKind,
+    TlsModel, UnnamedAddr, Variable, Visibility,
+};
+pub use intern::{Symbol, Symbols};
+pub use layout::{DataLayout, Layout};
+pub use metadata::{
+    AttachmentKind, AttachmentKinds, Committed, ExpressionOp, Md, MdKind, Metadata, Node, NodeBatch, NodeDraft,
+    NodeKind, Target, di, dwarf,
+};
+pub use module::{BodySource, InMemory, Module, NamedMetadata};
+pub use table::Table;
+pub use target_types::TargetTypeInfo;
+pub use types::{FloatKind, FunctionType, StructType, Type, TypeKind, Types};
+pub use value::{Block, Const, GlobalId, Inst, Value, ValueKind};
+
+/// How deeply types, constants and inline metadata may nest. Readers refuse more, so that walks may recurse.
+pub const MAX_NESTING: u32 = 1000;
+
+/// A hash map with the project's hasher.
+pub type HashMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
+/// A hash set with the project's hasher.
+pub type HashSet<K> = hashbrown::HashSet<K, foldhash::fast::RandomState>;

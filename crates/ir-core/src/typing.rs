@@ -1,0 +1,164 @@
+//! The typing rules that both readers and the verifier apply.
+
+use crate::{CastOp, Const, Constant, Module, Type, TypeKind, Types, Value};
+
+impl Types {
+    /// Whether a value can have this type.
+    pub fn is_first_class(&self, ty: Type) -> bool {
+        match self.kind(ty) {
+            TypeKind::Void | TypeKind::Function(_) => false,
+            TypeKind::Struct(structure) => !structure.opaque,
+            _ => true,
+        }
+    }
+
+    /// Whether a struct may have a field of this type.
+    pub fn is_valid_field(&self, ty: Type) -> bool {
+        !matches!(ty, Type::VOID | Type::LABEL | Type::METADATA | Type::TOKEN) && self.as_function(ty).is_none()
+    }
+
+    /// Whether there are arrays of this type.
+    pub fn is_valid_array_element(&self, ty: Type) -> bool {
+        self.is_valid_field(ty) && ty != Type::X86_AMX
+    }
+
+    /// Whether a function may return this type.
+    pub fn is_valid_result(&self, ty: Type) -> bool {
+        !matches!(ty, Type::LABEL | Type::METADATA) && self.as_function(ty).is_none()
+    }
+
+    /// Whether a function may take this type.
+    pub fn is_valid_parameter(&self, ty: Type) -> bool {
+        ty != Type::LABEL && self.is_first_class(ty)
+    }
+
+    /// The width of an integer, a float or a vector of them, and whether it is scalable.
+    pub fn primitive_bits(&self, ty: Type) -> Option<(u64, bool)> {
+        match self.kind(ty) {
+            TypeKind::Int(bits) => Some((bits.into(), false)),
+            TypeKind::Float(kind) => Some((kind.bits().into(), false)),
+            TypeKind::X86Amx => Some((8192, false)),
+            TypeKind::Vector { element, len, scalable } => {
+                Some((self.primitive_bits(element)?.0 * u64::from(len), scalable))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `op` converts `from` to `to`.
+    pub fn is_valid_cast(&self, op: CastOp, from: Type, to: Type) -> bool {
+        use TypeKind::{Float, Int, Pointer};
+        let shapes = (self.vector_shape(from), self.vector_shape(to));
+        let scalars = (self.kind(self.scalar(from)), self.kind(self.scalar(to)));
+        if op == CastOp::BitCast {
+            let single = (1, false);
+            return match scalars {
+                (Pointer(a), Pointer(b)) => a == b && shapes.0.unwrap_or(single) == shapes.1.unwrap_or(single),
+                (TypeKind::Target { .. }, TypeKind::Target { .. }) => from == to,
+                _ => self.primitive_bits(from).is_some_and(|bits| self.primitive_bits(to) == Some(bits)),
+            };
+        }
+        shapes.0 == shapes.1
+            && match (op, scalars) {
+                (CastOp::Trunc, (Int(a), Int(b))) => a > b,
+                (CastOp::ZExt | CastOp::SExt, (Int(a), Int(b))) => a < b,
+                (CastOp::FpTrunc, (Float(a), Float(b))) => a.bits() > b.bits(),
+                (CastOp::FpExt, (Float(a), Float(b))) => a.bits() < b.bits(),
+                (CastOp::UiToFp | CastOp::SiToFp, (Int(_), Float(_)))
+                | (CastOp::FpToUi | CastOp::FpToSi, (Float(_), Int(_)))
+                | (CastOp::PtrToInt | CastOp::PtrToAddr, (Pointer(_), Int(_)))
+                | (CastOp::IntToPtr, (Int(_), Pointer(_))) => true,
+                (CastOp::AddrSpaceCast, (Pointer(a), Pointer(b))) => a != b,
+                _ => false,
+            }
+    }
+
+    /// The type that `extractvalue` with these indices takes out of `aggregate`.
+    pub fn extracted(&self, aggregate: Type, indices: &[u32]) -> Option<Type> {
+        indices.iter().try_fold(aggregate, |ty, &index| {
+            let inside = self.is_aggregate(ty) && u64::from(index) < self.element_count(ty)?;
+            self.element(ty, index.into()).filter(|_| inside)
+        })
+    }
+
+    /// The result type of a `getelementptr` whose operands, base first, have these types.
+    #[inline]
+    pub fn gep_result(&self, base: Type, mut indices: impl Iterator<Item = Type>) -> Type {
+        if self.vector_shape(base).is_some() {
+            return base;
+        }
+        indices.find(|&index| self.vector_shape(index).is_some()).map_or(base, |index| self.shaped_like(base, index))
+    }
+
+    /// Whether a `phi`, `select` or `call` of this type may carry fast-math flags.
+    pub fn takes_fast_math(&self, ty: Type) -> bool {
+        match self.kind(ty) {
+            TypeKind::Array { element, .. } => self.as_struct(element).is_none() && self.takes_fast_math(element),
+            TypeKind::Struct(structure) => {
+                structure.name.is_none()
+                    && structure.fields.first().is_some_and(|&first| {
+                        self.is_float_like(first) && structure.fields.iter().all(|&field| field == first)
+                    })
+            }
+            _ => self.is_float_like(ty),
+        }
+    }
+}
+
+impl Module {
+    /// Whether there are vectors of this type.
+    pub fn is_valid_vector_element(&self, ty: Type) -> bool {
+        match self.types.kind(ty) {
+            TypeKind::Int(_) | TypeKind::Float(_) | TypeKind::Pointer(_) => true,
+            TypeKind::Target { name, .. } => &self.symbols[name] == b"llvm.test.vectorelement",
+            _ => false,
+        }
+    }
+
+    /// The field that `index`, an operand of `getelementptr`, selects in a struct: an `i32`, or a splat of one.
+    #[inline]
+    pub fn field_index(&self, index: Value) -> Option<u64> {
+        let index = index.as_const()?;
+        if let Some((Type::I32, field)) = index.as_immediate() {
+            return Some(u64::from(field as u32));
+        }
+        self.types.element_count(self.const_type(index))?;
+        self.splat_value(index).and_then(|element| self.field_index(element.into()))
+    }
+
+    /// The type that `getelementptr` reaches from `source`, if the indices fit it. Their own types are not checked.
+    #[inline]
+    pub fn gep_target(&self, source: Type, indices: &[Value]) -> Option<Type> {
+        indices.iter().skip(1).try_fold(source, |ty, &index| match self.types.kind(ty) {
+            TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => Some(element),
+            TypeKind::Struct(structure) => structure.fields.get(self.field_index(index)? as usize).copied(),
+            _ => None,
+        })
+    }
+
+    /// The result type of `shufflevector` on two `operand`s, and the mask as LLVM stores it, with `poison` for
+    /// `undef`; none if the mask does not fit.
+    pub fn shuffle_result(&self, operand: Type, mask: Const) -> Option<(Type, Const)> {
+        let (len, scalable) = self.types.vector_shape(operand)?;
+        let mask_type = self.const_type(mask);
+        let (mask_len, mask_scalable) = self.types.vector_shape(mask_type)?;
+        if scalable != mask_scalable || self.types.scalar(mask_type) != Type::I32 {
+            return None;
+        }
+        let mask = match self.constant(mask) {
+            Constant::Zero(_) => mask,
+            Constant::Undef(_) | Constant::Poison(_) => self.const_poison(mask_type),
+            Constant::Data { .. } | Constant::Aggregate { .. } => {
+                let lane = |lane: Const| match self.constant(lane) {
+                    Constant::Int { bits, .. } if bits < 2 * u64::from(len) => Some(lane),
+                    Constant::Undef(_) | Constant::Poison(_) => Some(self.const_poison(Type::I32)),
+                    _ => None,
+                };
+                let lanes: Option<Vec<_>> = self.const_elements(mask)?.into_iter().map(lane).collect();
+                self.const_aggregate(mask_type, &lanes?)
+            }
+            _ => return None,
+        };
+        Some((self.types.vector(self.types.scalar(operand), mask_len, scalable), mask))
+    }
+}
