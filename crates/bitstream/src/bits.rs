@@ -29,7 +29,7 @@ pub(crate) fn spread_vbr6(value: u64) -> (u64, u32) {
     let pairs = (quads & 0x0003_ff00_03ff) | (quads & 0x0ffc_000f_fc00) << 2;
     let chunks = (pairs & 0x01f0_1f01_f01f) | (pairs & 0x3e03_e03e_03e0) << 1;
     // Multiplying by 52/256 divides by 5 for numbers this small.
-    let last = ((value | 1).ilog2() * 52 >> 8) * 6;
+    let last = (((value | 1).ilog2() * 52) >> 8) * 6;
     (chunks | VBR6_MORE & ((1 << last) - 1), last + 6)
 }
 

@@ -13,7 +13,7 @@ mod reader;
 mod writer;
 
 pub use abbrev::{Abbrev, Field, Tail, is_char6};
-pub use reader::{Block, BlockInfo, Entry, Error, Reader, Record};
+pub use reader::{Block, BlockInfo, Entry, Error, Reader, Record, bare_vbr6};
 pub use writer::Writer;
 
 /// The id of the block that defines abbreviations for other blocks.

@@ -74,10 +74,12 @@ pub struct BlockInfo {
 impl BlockInfo {
     const MAX_BLOCK_ID: u64 = 255;
 
+    /// For blocks that inherit nothing.
+    pub const NONE: &'static Self = &Self { abbrevs: Vec::new() };
+
     /// Reads a [`BLOCK_INFO`](crate::BLOCK_INFO) block of `stream`.
     pub fn read(stream: &[u8], block: Block) -> Result<Self, Error> {
-        let nothing = Self::default();
-        let mut reader = Reader::open(stream, block, &nothing);
+        let mut reader = Reader::open(stream, block, Self::NONE);
         let (mut info, mut record, mut target) = (Self::default(), Record::default(), None);
         loop {
             let entry = reader.next(&mut record)?;
@@ -268,6 +270,12 @@ impl<'a> Reader<'a> {
             other => Err(other),
         })
     }
+}
+
+/// The numbers that [`Writer::bare_vbr6`](crate::Writer::bare_vbr6) put in `bytes`, and then zeros for ever.
+pub fn bare_vbr6(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let mut bits = Bits { bytes, position: 0 };
+    std::iter::repeat_with(move || bits.vbr6())
 }
 
 #[inline(always)]
