@@ -17,11 +17,13 @@ mod constant;
 mod diagnostic;
 mod global;
 mod intern;
+mod intrinsics;
 mod layout;
 mod metadata;
 mod module;
 pub mod parallel;
 pub mod spelling;
+pub mod summary;
 mod table;
 mod target_types;
 mod types;
@@ -44,6 +46,7 @@ pub use global::{
     TlsModel, UnnamedAddr, Variable, Visibility,
 };
 pub use intern::{Symbol, Symbols};
+pub use intrinsics::{Intrinsic, SignatureMismatch};
 pub use layout::{DataLayout, Layout};
 pub use metadata::{
     AttachmentKind, AttachmentKinds, Committed, ExpressionOp, Md, MdKind, Metadata, Node, NodeBatch, NodeDraft,

@@ -50,6 +50,8 @@ pub struct Module {
     pub aliases: Vec<GlobalId>,
     /// The ifuncs, in order.
     pub ifuncs: Vec<GlobalId>,
+    /// What ThinLTO knows about the module, or about others.
+    pub summary: Option<Box<crate::summary::Index>>,
     pub(crate) data_layout: DataLayout,
     pub(crate) layouts: Table<OnceLock<Option<Layout>>>,
     pub(crate) constants: Interner,
@@ -82,6 +84,7 @@ impl Default for Module {
             functions,
             aliases,
             ifuncs,
+            summary: None,
             data_layout,
             layouts,
             constants: Interner::new(1),

@@ -2,6 +2,7 @@
 //!
 //! A set is sorted by kind, string attributes last and by key, and has at most one of each.
 
+mod fit;
 mod kinds;
 mod packed;
 

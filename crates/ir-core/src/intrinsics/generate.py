@@ -64,7 +64,8 @@ def signature(records: dict, intrinsic: dict) -> str:
             vector = "vector"
         else:
             words.append(f"int:{int(kind.removeprefix('I'))}")
-    return " ".join(words)
+    # One code stands for both `...` and an explicit void.
+    return " ".join(["void" if words[0] == "..." else words[0], *words[1:]])
 
 
 def attributes(records: dict, intrinsic: dict) -> str:

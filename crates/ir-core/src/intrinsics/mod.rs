@@ -84,7 +84,7 @@ fn attribute(module: &Module, word: Word, ty: Type) -> Option<Attribute> {
         AttrShape::Int => Attribute::with_int(kind, word.number(0) as u64),
         AttrShape::Range => {
             let ty = Some(module.types.scalar(ty)).filter(|&ty| module.types.int_bits(ty).is_some())?;
-            Attribute::with_range(module.const_signed(ty, word.number(0)), module.const_signed(ty, word.number(1)))
+            Attribute::with_range(module.const_int(ty, word.number(0)), module.const_int(ty, word.number(1)))
         }
         _ => Attribute::flag(kind),
     })
@@ -108,7 +108,9 @@ mod tests {
         assert_eq!(lookup("llvm.memcpy.p0.p0.i64"), Some("llvm.memcpy"));
         assert_eq!(lookup("llvm.memcpy.inline.p0.p0.i64"), Some("llvm.memcpy.inline"));
         assert_eq!(lookup("llvm.trap"), Some("llvm.trap"));
-        for name in ["llvm.trap.i32", "llvm.memcpyx", "llvm.memcpy.element.p0", "llvm.", "memcpy", "llvm.zzz", "llvm.abs 1"] {
+        for name in
+            ["llvm.trap.i32", "llvm.memcpyx", "llvm.memcpy.element.p0", "llvm.", "memcpy", "llvm.zzz", "llvm.abs 1"]
+        {
             assert_eq!(lookup(name), None, "{name}");
         }
     }

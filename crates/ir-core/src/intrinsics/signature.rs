@@ -76,7 +76,12 @@ impl Intrinsic {
 }
 
 /// Takes one type's words, and notes the parts of `actual` that stand where they have overloads.
-fn bind(types: &Types, words: &mut Words, actual: Option<Type>, overloads: &mut SmallVec<[Option<Type>; 4]>) -> Option<()> {
+fn bind(
+    types: &Types,
+    words: &mut Words,
+    actual: Option<Type>,
+    overloads: &mut SmallVec<[Option<Type>; 4]>,
+) -> Option<()> {
     let word = words.next()?;
     match word.name() {
         "vector" | "scalable" | "lanes" => bind(types, words, actual.map(|ty| types.scalar(ty)), overloads)?,
