@@ -31,8 +31,8 @@ mod typing;
 mod value;
 
 pub use attribute::{
-    AttrKind, AttrList, AttrPlaces, AttrSet, AttrShape, Attribute, Attributes, MemoryEffects, MemoryLocation, ModRef,
-    alloc_kind, captures,
+    AttrKind, AttrList, AttrPlaces, AttrSet, AttrShape, Attribute, Attributes, FLOAT_CLASSES, MemoryEffects,
+    MemoryLocation, ModRef, alloc_kind, captures,
 };
 pub use body::{
     Access, Align, Attachment, BinaryOp, Body, BodyEditor, Bundle, Call, Case, CastOp, DebugRecord, Flags,

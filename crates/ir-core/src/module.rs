@@ -55,6 +55,7 @@ pub struct Module {
     pub(crate) data_layout: DataLayout,
     pub(crate) layouts: Table<OnceLock<Option<Layout>>>,
     pub(crate) constants: Interner,
+    pub(crate) has_removed_exprs: std::sync::atomic::AtomicBool,
     globals: Vec<Global>,
     /// Declarations made through `&self`; their ids follow those of `globals`.
     late_globals: boxcar::Vec<Global>,
@@ -88,6 +89,7 @@ impl Default for Module {
             data_layout,
             layouts,
             constants: Interner::new(1),
+            has_removed_exprs: false.into(),
             globals,
             late_globals,
             late_by_name,
@@ -131,6 +133,11 @@ impl Module {
         }
         self.globals.push(global);
         id
+    }
+
+    /// Makes room for `count` more globals.
+    pub fn reserve_globals(&mut self, count: usize) {
+        self.globals.reserve(count);
     }
 
     /// Takes the globals for which `keep` is false out of the module. Nothing may still use them.

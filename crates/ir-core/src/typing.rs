@@ -136,6 +136,29 @@ impl Module {
         })
     }
 
+    /// The result type of a `getelementptr`, or what is wrong with it. `types` are its operands', base first.
+    pub fn check_gep(&self, source: Type, types: &[Type], indices: &[Value]) -> Result<Type, String> {
+        let (&base, index_types) = types.split_first().ok_or("`getelementptr` needs a pointer")?;
+        let result = self.types.gep_result(base, index_types.iter().copied());
+        let shape = self.types.vector_shape(result);
+        if !self.types.is_pointer_like(base) {
+            Err(format!("`getelementptr` needs a pointer or a vector of them, not `{}`", self.type_text(base)))
+        } else if !index_types.iter().all(|&ty| self.types.is_int_like(ty)) {
+            Err("the indices of `getelementptr` must be integers".into())
+        } else if index_types.iter().any(|&ty| self.types.vector_shape(ty).is_some_and(|own| Some(own) != shape)) {
+            Err("the vector operands of `getelementptr` must have the same length".into())
+        } else if !indices.is_empty() && !self.is_sized(source) {
+            Err(format!("`getelementptr` cannot step over `{}`, which has no size", self.type_text(source)))
+        } else if self.gep_target(source, indices).is_none() {
+            let source = self.type_text(source);
+            Err(format!(
+                "these indices do not lead into `{source}`; a struct's must be an `i32` constant that names a field"
+            ))
+        } else {
+            Ok(result)
+        }
+    }
+
     /// The result type of `shufflevector` on two `operand`s, and the mask as LLVM stores it, with `poison` for
     /// `undef`; none if the mask does not fit.
     pub fn shuffle_result(&self, operand: Type, mask: Const) -> Option<(Type, Const)> {

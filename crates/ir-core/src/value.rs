@@ -132,6 +132,12 @@ impl Block {
     /// A body's first block.
     pub const ENTRY: Self = Self::new(0);
 
+    /// A placeholder with the same bits as [`Value::forward`].
+    #[inline]
+    pub fn forward(number: u32) -> Self {
+        Self(Value::forward(number).0)
+    }
+
     /// The block at `index` in layout order.
     #[inline]
     pub const fn new(index: usize) -> Self {

@@ -7,7 +7,7 @@ mod kinds;
 mod packed;
 
 pub use kinds::{AttrKind, AttrPlaces, AttrShape};
-pub use packed::{MemoryEffects, MemoryLocation, ModRef, alloc_kind, captures};
+pub use packed::{FLOAT_CLASSES, MemoryEffects, MemoryLocation, ModRef, alloc_kind, captures};
 
 use crate::intern::Interner;
 use crate::{Align, Const, Module, Symbol, Type};

@@ -1,4 +1,4 @@
-//! The meaning of the numbers that `memory`, `captures` and `allockind` carry.
+//! The meaning of the numbers that `memory`, `captures`, `allockind` and `nofpclass` carry.
 
 keyword_enum! {
     /// What may be done to some memory.
@@ -49,3 +49,11 @@ pub mod alloc_kind {
     /// The name of each bit, from the lowest.
     pub const BITS: [&str; 6] = ["alloc", "realloc", "free", "uninitialized", "zeroed", "aligned"];
 }
+
+/// The classes of `nofpclass`, each before those that it includes.
+#[rustfmt::skip]
+pub const FLOAT_CLASSES: [(&str, u64); 16] = [
+    ("all", 0x3FF), ("nan", 3), ("snan", 1), ("qnan", 2), ("inf", 0x204), ("ninf", 4), ("pinf", 0x200), ("zero", 0x60),
+    ("nzero", 0x20), ("pzero", 0x40), ("sub", 0x90), ("nsub", 0x10), ("psub", 0x80), ("norm", 0x108), ("nnorm", 8),
+    ("pnorm", 0x100),
+];

@@ -5,7 +5,7 @@
 
 use super::packing::Packed;
 use super::{Body, set_sparse};
-use crate::{Inst, Md, MdKind, Op, Type, Value};
+use crate::{Block, Incoming, Inst, Md, MdKind, Op, Type, Value};
 
 /// Collects edits to one body.
 pub struct BodyEditor<'a> {
@@ -34,6 +34,11 @@ impl<'a> BodyEditor<'a> {
         }
         self.insertions.push((anchor, inst));
         inst
+    }
+
+    /// Whether `inst` was added by this editor.
+    pub fn is_new(&self, inst: Inst) -> bool {
+        inst.index() >= self.original_count
     }
 
     /// Removes an instruction that is not a terminator. Its uses, if it has any, become `replacement`.
@@ -91,13 +96,35 @@ impl<'a> BodyEditor<'a> {
             MdKind::Local(inst) => Md::from_value(resolve(inst.into())).unwrap_or(md),
             _ => md,
         });
-        body.records.iter_mut().for_each(|record| record.before = first_at[record.before.index()]);
         body.records.sort_by_key(|record| record.before);
+        body.records.iter_mut().for_each(|record| record.before = first_at[record.before.index()]);
 
         body.retain_attachments(|inst, _| self.removals[inst.index()].is_none());
         let owners = body.attached_to.iter().map(|inst| renumbered[inst.index()]);
         let mut attached: Vec<_> = owners.zip(body.attachments.iter().copied()).collect();
         attached.sort_by_key(|&(inst, _)| inst);
         (body.attached_to, body.attachments) = attached.into_iter().unzip();
+    }
+}
+
+impl Body {
+    /// Sends the edges from `from` to `to` through a new block at the end of the function.
+    pub fn split_edge(&mut self, from: Block, to: Block) {
+        let middle = Block::new(self.block_count());
+        self.push(Type::VOID, Op::Br(to));
+        let targets = self.operands_mut(self.terminator(from)).iter_mut();
+        targets.filter(|target| target.as_block() == Some(to)).for_each(|target| *target = middle.into());
+        for inst in self.block_insts(to) {
+            let Op::Phi { flags, incoming } = self.op(inst) else { break };
+            // However many edges there were, there is now one.
+            let first = incoming.iter().position(|entry| entry.block == from);
+            let kept =
+                incoming.iter().enumerate().filter(|&(index, entry)| entry.block != from || Some(index) == first);
+            let incoming: Vec<_> = kept
+                .map(|(_, &entry)| if entry.block == from { Incoming { block: middle, ..entry } } else { entry })
+                .collect();
+            self.set(inst, self.ty(inst), Op::Phi { flags, incoming: &incoming });
+        }
+        self.predecessor_orders.retain(|&(block, _)| block != to);
     }
 }

@@ -324,6 +324,11 @@ impl Module {
         self.const_header(constant) & HOLDS_REMOVED != 0
     }
 
+    /// Whether any expression that [is removed](ExprOp::is_removed) has been made.
+    pub fn has_removed_exprs(&self) -> bool {
+        self.has_removed_exprs.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// One more than the largest [`Const::interned_index`] so far.
     pub fn constant_limit(&self) -> usize {
         self.constants.id_limit() as usize
@@ -453,6 +458,9 @@ impl Module {
 
     fn intern_expr(&self, expr: Expr<'_>) -> Const {
         let [a, b, c, d] = expr.op.encode();
+        if expr.op.is_removed() {
+            self.has_removed_exprs.store(true, std::sync::atomic::Ordering::Relaxed);
+        }
         let tag = EXPR | if expr.op.is_removed() { HOLDS_REMOVED } else { 0 };
         self.intern_constant(tag, expr.ty, &[a, b, c, d, expr.flags.bits().into()], expr.operands)
     }

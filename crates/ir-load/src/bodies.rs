@@ -1,0 +1,246 @@
+//! The path that each function body takes: read, upgrade, verify.
+//!
+//! As in LLVM, debug info that is broken or of an old version is dropped with a warning. That is decided for the
+//! whole module, so finding it in one body means starting over with all of them.
+
+use crate::{Input, Options, Report, Severity};
+use ir_core::{Body, BodySource, Diagnostic, GlobalId, Module, parallel};
+use ir_upgrade::{Format, Upgrader};
+use ir_verify::{Fault, Verifier};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Bodies as they are in the file.
+pub(crate) enum Reader<'a> {
+    Text(ir_text::TextBodies<'a>),
+}
+
+impl<'a> Reader<'a> {
+    pub fn open(input: &'a Input, options: &Options) -> Result<(Module, Self), Diagnostic> {
+        let (mut module, bodies) = ir_text::parse(input.bytes(), options.choose_layout)?;
+        if !bodies.names_its_source() {
+            module.source_filename = input.name().to_vec();
+        }
+        Ok((module, Self::Text(bodies)))
+    }
+
+    fn source(&self) -> &dyn BodySource {
+        match self {
+            Self::Text(bodies) => bodies,
+        }
+    }
+
+    fn format(&self) -> Format {
+        match self {
+            Self::Text(_) => Format::Text,
+        }
+    }
+}
+
+/// The function bodies of a module that is being [streamed](Input::stream). Each is upgraded and verified.
+pub struct Bodies<'a> {
+    input: &'a Input,
+    options: Options,
+    reader: Reader<'a>,
+    upgrader: Upgrader,
+    verifier: Verifier,
+    /// By [`GlobalId`].
+    verified: Vec<AtomicBool>,
+    strips_debug_info: bool,
+    found_broken_debug_info: AtomicBool,
+    /// Whether the user has been told that debug info is dropped.
+    warned: AtomicBool,
+}
+
+impl BodySource for Bodies<'_> {
+    fn load<'a>(
+        &'a self,
+        module: &'a Module,
+        function: GlobalId,
+        scratch: &'a mut Body,
+    ) -> Result<&'a Body, Diagnostic> {
+        self.read(module, function, scratch)?;
+        if !self.verified[function.index()].load(Ordering::Relaxed) {
+            self.verifier.check_body(module, function, scratch).map_err(|fault| self.failure(fault))?;
+            self.verified[function.index()].store(true, Ordering::Relaxed);
+        }
+        Ok(scratch)
+    }
+
+    fn weight(&self, module: &Module) -> usize {
+        self.reader.source().weight(module)
+    }
+}
+
+impl<'a> Bodies<'a> {
+    pub(crate) fn new(
+        input: &'a Input,
+        options: Options,
+        module: &mut Module,
+        reader: Reader<'a>,
+    ) -> Result<Self, Report> {
+        let upgrader = Upgrader::new(module, reader.format());
+        let upgrader =
+            upgrader.map_err(|error| Report::new(input, Severity::Error, &error, Some((module, &reader, None))))?;
+        let verified = (0..module.global_limit()).map(|_| AtomicBool::new(false)).collect();
+        let strips_debug_info = module.int_flag("Debug Info Version") != Some(ir_upgrade::DEBUG_INFO_VERSION);
+        let (verifier, found_broken_debug_info, warned) = Default::default();
+        let bodies = Self {
+            input,
+            options,
+            reader,
+            upgrader,
+            verifier,
+            verified,
+            strips_debug_info,
+            found_broken_debug_info,
+            warned,
+        };
+        if strips_debug_info && ir_upgrade::strip_module(module) {
+            bodies.warn_of_old_debug_info(module);
+        }
+        Ok(bodies)
+    }
+
+    fn warn_of_old_debug_info(&self, module: &Module) {
+        if !self.warned.swap(true, Ordering::Relaxed) {
+            let why = match module.int_flag("Debug Info Version") {
+                Some(version) => {
+                    format!("its version is {version}, and only {} is understood", ir_upgrade::DEBUG_INFO_VERSION)
+                }
+                None => "the module has no \"Debug Info Version\" flag".into(),
+            };
+            self.warn(module, &Diagnostic::new(format!("dropping the debug info: {why}")));
+        }
+    }
+
+    fn warn(&self, module: &Module, problem: &Diagnostic) {
+        (self.options.warn)(&self.report(module, Severity::Warning, problem));
+    }
+
+    /// Reads and upgrades a body.
+    fn read(&self, module: &Module, function: GlobalId, body: &mut Body) -> Result<(), Diagnostic> {
+        self.reader.source().load(module, function, body)?;
+        self.upgrader.upgrade_body(module, function, body)?;
+        if self.strips_debug_info && ir_upgrade::strip_body(module, body) {
+            self.warn_of_old_debug_info(module);
+        }
+        Ok(())
+    }
+
+    fn failure(&self, fault: Fault) -> Diagnostic {
+        self.found_broken_debug_info.fetch_or(matches!(fault, Fault::DebugInfo(_)), Ordering::Relaxed);
+        let (Fault::Invalid(problem) | Fault::DebugInfo(problem)) = fault;
+        problem
+    }
+
+    pub(crate) fn check_module(&self, module: &Module) -> Result<(), Diagnostic> {
+        self.verifier.check_module(module).map_err(|fault| self.failure(fault))
+    }
+
+    /// Verifies every body that has not been loaded yet, in parallel, and then the module as a whole.
+    pub fn verify_all(&self, module: &Module) -> Result<(), Diagnostic> {
+        let mut remaining = module.definitions();
+        let total = remaining.len().max(1);
+        remaining.retain(|function| !self.verified[function.index()].load(Ordering::Relaxed));
+        let weight = self.weight(module) / total * remaining.len();
+        let results = parallel::map(&remaining, weight, Body::default, |body, &function| {
+            self.load(module, function, body).map(drop)
+        });
+        results.into_iter().collect::<Result<(), _>>()?;
+        self.verifier.finish(module).map_err(|fault| self.failure(fault))
+    }
+
+    /// Verifies from the start on one thread, so that the fault found does not depend on timing.
+    fn first_fault(&self, module: &Module) -> Option<Fault> {
+        let (verifier, mut body) = (Verifier::default(), Body::default());
+        let mut check = || {
+            verifier.check_module(module)?;
+            for function in module.definitions() {
+                self.read(module, function, &mut body).map_err(Fault::Invalid)?;
+                verifier.check_body(module, function, &body)?;
+            }
+            verifier.finish(module)
+        };
+        check().err()
+    }
+
+    pub(crate) fn first_invalid(&self, module: &Module) -> Option<Diagnostic> {
+        if let Fault::Invalid(problem) = self.first_fault(module)? { Some(problem) } else { None }
+    }
+
+    /// If verification failed on debug info, warns, strips it from the module and gets ready to start over.
+    pub(crate) fn strip_if_broken(&mut self, module: &mut Module) -> bool {
+        if !std::mem::take(self.found_broken_debug_info.get_mut()) || self.strips_debug_info {
+            return false;
+        }
+        let Some(Fault::DebugInfo(problem)) = self.first_fault(module) else { return false };
+        self.warn(module, &problem.with_help("all debug info is dropped, and the rest of the module is used"));
+        ir_upgrade::strip_module(module);
+        (self.strips_debug_info, self.warned, self.verifier) = (true, true.into(), Verifier::default());
+        self.verified.iter_mut().for_each(|verified| *verified.get_mut() = false);
+        true
+    }
+
+    /// Loads every body into the module.
+    pub(crate) fn load_all(&mut self, module: &mut Module) -> Result<(), Report> {
+        let (functions, mut verifies) = (module.definitions(), true);
+        let bodies = loop {
+            let load = |scratch: &mut Body, &function: &GlobalId| {
+                if verifies {
+                    self.load(module, function, scratch).map(drop)
+                } else {
+                    self.read(module, function, scratch)
+                }?;
+                Ok(Box::new(scratch.clone()))
+            };
+            let attempt = || {
+                verifies.then(|| self.check_module(module)).transpose()?;
+                let bodies = parallel::map(&functions, self.weight(module), Body::default, load)
+                    .into_iter()
+                    .collect::<Result<Vec<_>, _>>()?;
+                verifies.then(|| self.verify_all(module)).transpose().map(|_| bodies)
+            };
+            match attempt() {
+                Ok(bodies) => break bodies,
+                Err(_) if self.strip_if_broken(module) => {}
+                Err(error) if verifies && self.options.tolerate_invalid && self.is_readable(module) => {
+                    self.warn(module, &self.first_invalid(module).unwrap_or(error));
+                    verifies = false;
+                }
+                Err(error) => {
+                    let unreadable =
+                        functions.iter().find_map(|&function| self.read(module, function, &mut Body::default()).err());
+                    let cause = unreadable.or_else(|| self.first_invalid(module)).unwrap_or(error);
+                    return Err(self.report(module, Severity::Error, &cause));
+                }
+            }
+        };
+        for (function, body) in functions.into_iter().zip(bodies) {
+            module[function]
+                .as_function_mut()
+                .into_iter()
+                .zip([body])
+                .for_each(|(function, body)| function.body = Some(body));
+        }
+        self.upgrader.finish(module);
+        Ok(())
+    }
+
+    fn is_readable(&self, module: &Module) -> bool {
+        let mut body = Body::default();
+        module.definitions().into_iter().all(|function| self.read(module, function, &mut body).is_ok())
+    }
+
+    /// A problem with the module as text for the user, with its place in the input.
+    pub fn report(&self, module: &Module, severity: Severity, problem: &Diagnostic) -> Report {
+        let (place, mut body) = (problem.place(), Body::default());
+        let function = place
+            .global
+            .filter(|&id| place.inst.is_some() && module[id].as_function().is_some_and(|code| code.is_definition));
+        // Even if upgrading it fails, the body is there to locate the failure in.
+        let has_body = function.is_some_and(|id| {
+            self.read(module, id, &mut body).is_ok() || self.reader.source().load(module, id, &mut body).is_ok()
+        });
+        Report::new(self.input, severity, problem, Some((module, &self.reader, has_body.then_some(&body))))
+    }
+}

@@ -1,0 +1,99 @@
+//! An input's bytes, and the two ways to get a module from them.
+
+use crate::bodies::{Bodies, Reader};
+use crate::{Options, Report, Severity};
+use ir_core::{Diagnostic, Module};
+use std::io::Read;
+use std::path::Path;
+
+enum Bytes {
+    Mapped(memmap2::Mmap),
+    Owned(Vec<u8>),
+}
+
+/// A file of IR.
+pub struct Input {
+    name: Vec<u8>,
+    bytes: Bytes,
+}
+
+fn read_all(mut source: impl Read) -> std::io::Result<Bytes> {
+    let mut bytes = Vec::new();
+    source.read_to_end(&mut bytes).map(|_| Bytes::Owned(bytes))
+}
+
+fn read_file(path: &Path) -> std::io::Result<Bytes> {
+    let file = std::fs::File::open(path)?;
+    if !file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0) {
+        return read_all(file);
+    }
+    // SAFETY: the map is only read. As with any compiler, the file must not be rewritten in place meanwhile;
+    // our own outputs replace a file by renaming, which leaves the map intact.
+    unsafe { memmap2::Mmap::map(&file) }.map(Bytes::Mapped)
+}
+
+impl Input {
+    /// Opens a file; `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self, Report> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { b"<stdin>" } else { path.as_os_str().as_encoded_bytes() };
+        let bytes = if is_stdin { read_all(std::io::stdin().lock()) } else { read_file(path) };
+        let bytes =
+            bytes.map_err(|error| Report::error(String::from_utf8_lossy(name), format!("cannot read it: {error}")))?;
+        Ok(Self { name: name.to_vec(), bytes })
+    }
+
+    /// IR that is already in memory. `name` is for messages.
+    pub fn from_bytes(name: impl Into<Vec<u8>>, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), bytes: Bytes::Owned(bytes) }
+    }
+
+    /// Its path as it was given, or `<stdin>`.
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    /// Its contents.
+    pub fn bytes(&self) -> &[u8] {
+        match &self.bytes {
+            Bytes::Mapped(map) => map,
+            Bytes::Owned(bytes) => bytes,
+        }
+    }
+
+    /// Reads the whole module, with every body.
+    pub fn load(&self, options: &Options) -> Result<Module, Report> {
+        let (mut module, mut bodies) = self.begin(options)?;
+        bodies.load_all(&mut module)?;
+        Ok(module)
+    }
+
+    /// Lends the module to `consume`, which loads the bodies that it wants from the [`Bodies`]. Any that it leaves
+    /// are verified afterwards, so its result stands only if the whole module is valid.
+    ///
+    /// If a body turns out to have broken debug info, loading it fails, and `consume` is called again on the module
+    /// without debug info. One with side effects should therefore begin with [`Bodies::verify_all`].
+    pub fn stream<T>(
+        &self,
+        options: &Options,
+        mut consume: impl FnMut(&Module, &Bodies<'_>) -> Result<T, Diagnostic>,
+    ) -> Result<T, Report> {
+        let (mut module, mut bodies) = self.begin(options)?;
+        loop {
+            let result = bodies.check_module(&module).and_then(|()| consume(&module, &bodies));
+            let result = result.and_then(|value| bodies.verify_all(&module).map(|()| value));
+            if result.is_ok() || !bodies.strip_if_broken(&mut module) {
+                // An invalid function explains whatever else went wrong, wherever it is.
+                let cause = |error| bodies.first_invalid(&module).unwrap_or(error);
+                return result.map_err(|error| bodies.report(&module, Severity::Error, &cause(error)));
+            }
+        }
+    }
+
+    fn begin(&self, options: &Options) -> Result<(Module, Bodies<'_>), Report> {
+        let (mut module, reader) =
+            Reader::open(self, options).map_err(|error| Report::new(self, Severity::Error, &error, None))?;
+        let bodies = Bodies::new(self, *options, &mut module, reader)?;
+        Ok((module, bodies))
+    }
+}

@@ -1,0 +1,462 @@
+//! Constants: literals, aggregates, globals and expressions, including those that LLVM has removed.
+
+use super::attributes::lookup;
+use super::cursor::{Name, error_at};
+use super::tokens::{self, Number};
+use super::{Parser, Result, Stage};
+use ir_core::{
+    BinaryOp, CastOp, Const, Constant, Diagnostic, Expr, ExprOp, Flags, FloatKind, FloatPredicate, GlobalId,
+    GlobalKind, IntPredicate, Type, TypeKind, Value, float,
+};
+use smallvec::SmallVec;
+
+/// The most lanes that a `splat` is written out to.
+const MAX_SPLAT_LANES: u32 = 1 << 24;
+
+fn hex_value(digits: &[u8]) -> Option<u64> {
+    if digits.is_empty() { Some(0) } else { u64::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok() }
+}
+
+impl Parser<'_, '_> {
+    /// A type, then a constant of it.
+    #[inline]
+    pub(super) fn typed_constant(&mut self) -> Result<Const> {
+        let ty = self.ty()?;
+        self.constant(ty)
+    }
+
+    /// A constant of type `ty`.
+    #[inline]
+    pub(super) fn constant(&mut self, ty: Type) -> Result<Const> {
+        let negative = self.peek() == b'-';
+        if let (true, Ok((rest, magnitude))) = (ty <= Type::I64, tokens::unsigned(&self.rest[usize::from(negative)..]))
+            && !matches!(rest, [b'.' | b'x', ..])
+        {
+            self.resume(rest);
+            return Ok(self.module.const_int(ty, if negative { magnitude.wrapping_neg() } else { magnitude } as i64));
+        }
+        self.other_constant(ty)
+    }
+
+    #[cold]
+    fn wrong_type(&self, at: u32, what: &str, ty: Type) -> Diagnostic {
+        error_at(at, format!("{what} cannot have the type {}", self.shown(ty)))
+    }
+
+    fn other_constant(&mut self, ty: Type) -> Result<Const> {
+        let at = self.offset();
+        let constant = match self.peek() {
+            b'@' => {
+                let name = self.name()?;
+                return self.global_address(at, &name, ty);
+            }
+            b'%' => return Err(self.error("a constant is needed here, and a `%` name is not one")),
+            b'0'..=b'9' | b'-' | b'+' => return self.number(ty),
+            b'u' | b's' if self.rest[1..].starts_with(b"0x") => return self.number(ty),
+            b'[' | b'{' | b'<' => return self.nested(|p| p.aggregate(ty)),
+            b'c' if self.at_word("c") => return self.string_constant(ty),
+            _ => self.nested(|p| p.keyword_constant(ty))?,
+        };
+        match self.module.const_type(constant) {
+            found if found == ty => Ok(constant),
+            found => {
+                Err(error_at(at, format!("this constant has the type {}, not {}", self.shown(found), self.shown(ty))))
+            }
+        }
+    }
+
+    pub(super) fn find_global(&self, at: u32, name: &Name<'_>) -> Result<GlobalId> {
+        self.names
+            .globals
+            .get(name)
+            .copied()
+            .ok_or_else(|| error_at(at, format!("`{}` is not defined or declared", name.shown('@'))))
+    }
+
+    /// The global `name`, used at `at` as a value of type `ty`.
+    pub(super) fn global_address(&self, at: u32, name: &Name<'_>, ty: Type) -> Result<Const> {
+        if self.stage == Stage::Heads {
+            return Ok(self.module.const_poison(ty));
+        }
+        let global = self.find_global(at, name)?;
+        match self.module[global].ty {
+            found if found == ty => Ok(global.into()),
+            found => Err(error_at(
+                at,
+                format!("`{}` is an address of type {}, not {}", name.shown('@'), self.shown(found), self.shown(ty)),
+            )),
+        }
+    }
+
+    fn number(&mut self, ty: Type) -> Result<Const> {
+        let at = self.offset();
+        let (rest, number) = tokens::number(self.rest).map_err(|_| self.expected("a number"))?;
+        let (written, bits) = match number {
+            Number::Decimal(_) | Number::HexInt { .. } if self.module.types.int_bits(ty).is_some() => {
+                return Ok(self.module.const_big_int(ty, &self.big_int()?));
+            }
+            Number::Decimal(digits) if ty.as_float().is_some() => {
+                return Err(self
+                    .wrong_type(at, "an integer", ty)
+                    .with_help(format!("write `{}.0`", String::from_utf8_lossy(digits))));
+            }
+            Number::Decimal(_) | Number::HexInt { .. } => return Err(self.wrong_type(at, "an integer", ty)),
+            Number::Float(text) => (
+                FloatKind::Double,
+                String::from_utf8_lossy(text).parse::<f64>().ok().map(|value| value.to_bits().into()),
+            ),
+            Number::HexFloat { format: None, digits } => (FloatKind::Double, hex_value(digits).map(u128::from)),
+            Number::HexFloat { format: Some('K'), digits } => {
+                let (high, low) = digits.split_at(digits.len().min(4));
+                (
+                    FloatKind::X86Fp80,
+                    hex_value(high).zip(hex_value(low)).map(|(high, low)| u128::from(high) << 64 | u128::from(low)),
+                )
+            }
+            Number::HexFloat { format: Some(letter @ ('L' | 'M')), digits } => {
+                let (low, high) = digits.split_at_checked(16).unwrap_or((&[], digits));
+                let kind = if letter == 'L' { FloatKind::Fp128 } else { FloatKind::PpcFp128 };
+                (kind, hex_value(high).zip(hex_value(low)).map(|(high, low)| u128::from(high) << 64 | u128::from(low)))
+            }
+            Number::HexFloat { format: Some(letter), digits } => {
+                (if letter == 'H' { FloatKind::Half } else { FloatKind::BFloat }, hex_value(digits).map(u128::from))
+            }
+        };
+        self.resume(rest);
+        let bits = bits.ok_or_else(|| error_at(at, format!("this has too many digits for `{written}`")))?;
+        match ty.as_float() {
+            Some(kind) if kind == written => Ok(self.module.const_float(ty, bits)),
+            Some(kind) if kind < FloatKind::Double && written == FloatKind::Double => {
+                match float::narrow_literal(bits as u64, kind) {
+                    (narrow, true) => Ok(self.module.const_float(ty, narrow)),
+                    (narrow, false) => {
+                        let nearest = crate::print::float_text(kind, narrow);
+                        Err(error_at(at, format!("no `{kind}` has exactly this value"))
+                            .with_help(format!("the nearest is written `{nearest}`")))
+                    }
+                }
+            }
+            Some(kind) if let Some((converted, _)) = float::convert(written, bits, kind) => {
+                let spelling = crate::print::float_text(kind, converted);
+                Err(self.wrong_type(at, &format!("a `{written}` literal"), ty).with_help(format!("write `{spelling}`")))
+            }
+            _ => Err(self.wrong_type(at, "a floating-point literal", ty)),
+        }
+    }
+
+    fn string_constant(&mut self, ty: Type) -> Result<Const> {
+        let at = self.offset();
+        self.skip(1);
+        let bytes = self.string()?;
+        match self.module.types.kind(ty) {
+            TypeKind::Array { element: Type::I8, len } if len == bytes.len() as u64 => {
+                Ok(self.module.const_data(ty, &bytes))
+            }
+            TypeKind::Array { element: Type::I8, len } => {
+                let error = error_at(at, format!("this string has {} bytes, but its type says {len}", bytes.len()));
+                let has_c_escape = bytes.windows(2).any(|pair| matches!(pair, [b'\\', b'n' | b't' | b'r' | b'0']));
+                Err(if has_c_escape {
+                    error.with_help("the only escapes are `\\\\` and two hex digits: a newline is `\\0A`")
+                } else {
+                    error
+                })
+            }
+            _ => Err(self.wrong_type(at, "a string", ty)),
+        }
+    }
+
+    fn aggregate(&mut self, ty: Type) -> Result<Const> {
+        let (at, open) = (self.offset(), self.peek());
+        self.skip(1);
+        let packed = open == b'<' && self.eat(b'{');
+        let (what, close, fits) = match (open, self.module.types.kind(ty)) {
+            (b'[', kind) => ("an array", b']', matches!(kind, TypeKind::Array { .. })),
+            (b'<', kind) if !packed => ("a vector", b'>', matches!(kind, TypeKind::Vector { scalable: false, .. })),
+            (_, kind) => {
+                let fits = matches!(kind, TypeKind::Struct(structure) if structure.packed == packed);
+                (if packed { "a packed struct" } else { "a struct that is not packed" }, b'}', fits)
+            }
+        };
+        let count =
+            self.module.types.element_count(ty).filter(|_| fits).ok_or_else(|| self.wrong_type(at, what, ty))?;
+        let mut elements = SmallVec::<[Const; 16]>::new();
+        self.list(close, |p| {
+            let (element_at, written) = (p.offset(), p.ty()?);
+            if let Some(wanted) = p.module.types.element(ty, elements.len() as u64).filter(|&wanted| wanted != written)
+            {
+                return Err(error_at(
+                    element_at,
+                    format!("{} has {} here, not {}", p.shown(ty), p.shown(wanted), p.shown(written)),
+                ));
+            }
+            p.constant(written).map(|element| elements.push(element))
+        })?;
+        if packed {
+            self.expect(b'>')?;
+        }
+        match elements.len() as u64 {
+            found if found != count => {
+                Err(error_at(at, format!("{} has {count} elements, but there are {found} here", self.shown(ty))))
+            }
+            // LLVM reads `[]` so.
+            0 if open == b'[' => Ok(self.module.const_poison(ty)),
+            _ => Ok(self.module.const_aggregate(ty, &elements)),
+        }
+    }
+
+    /// A constant that starts with a word. The caller checks its type.
+    fn keyword_constant(&mut self, ty: Type) -> Result<Const> {
+        let (at, word, module) = (self.offset(), self.peek_word(), self.module);
+        let is_value_type = || ty != Type::LABEL && ty != Type::METADATA && module.types.is_first_class(ty);
+        let constant = match word {
+            b"true" => Some(Const::TRUE),
+            b"false" => Some(Const::FALSE),
+            b"null" => module.types.address_space(ty).map(|_| module.const_zero(ty)),
+            b"none" => (ty == Type::TOKEN).then(|| module.const_zero(ty)),
+            b"undef" => is_value_type().then(|| module.const_undef(ty)),
+            b"poison" => is_value_type().then(|| module.const_poison(ty)),
+            b"zeroinitializer" => (is_value_type() && module.target_type_info(ty).is_none_or(|info| info.has_zero))
+                .then(|| module.const_zero(ty)),
+            b"splat"
+            | b"blockaddress"
+            | b"dso_local_equivalent"
+            | b"no_cfi"
+            | b"ptrauth"
+            | b"extractvalue"
+            | b"insertvalue" => {
+                self.skip(word.len());
+                return self.special_constant(at, word, ty);
+            }
+            _ => return self.expression(),
+        };
+        self.skip(word.len());
+        constant.ok_or_else(|| self.wrong_type(at, &format!("`{}`", String::from_utf8_lossy(word)), ty))
+    }
+
+    fn special_constant(&mut self, at: u32, word: &[u8], ty: Type) -> Result<Const> {
+        let module = self.module;
+        match word {
+            b"splat" => {
+                let element = self.parenthesized(Self::typed_constant)?;
+                match module.types.kind(ty) {
+                    TypeKind::Vector { len, .. } if len > MAX_SPLAT_LANES => {
+                        Err(error_at(at, format!("a splat has at most {MAX_SPLAT_LANES} lanes")))
+                    }
+                    TypeKind::Vector { element: lane, .. } if lane == module.const_type(element) => {
+                        Ok(module.const_splat(ty, element))
+                    }
+                    _ => {
+                        Err(self.wrong_type(at, &format!("a splat of {}", self.shown(module.const_type(element))), ty))
+                    }
+                }
+            }
+            b"blockaddress" => self.parenthesized(|p| p.block_address(ty)),
+            b"ptrauth" => self.ptr_auth(at),
+            b"extractvalue" | b"insertvalue" => {
+                self.parenthesized(|p| p.old_aggregate_expression(at, word == b"insertvalue"))
+            }
+            _ => {
+                let (name_at, name) = (self.offset(), self.expect_name(b'@')?);
+                if self.stage == Stage::Heads {
+                    return Ok(module.const_poison(ty));
+                }
+                match self.find_global(name_at, &name)? {
+                    global if word == b"no_cfi" => Ok(module.const_no_cfi(global)),
+                    global if module.types.as_function(module[global].value_type).is_some() => {
+                        Ok(module.const_dso_local_equivalent(global))
+                    }
+                    _ => Err(error_at(name_at, "`dso_local_equivalent` needs a function")),
+                }
+            }
+        }
+    }
+
+    /// `@function, %block`, where the function must be defined.
+    pub(super) fn function_and_label(&mut self) -> Result<Option<(GlobalId, ir_core::Block)>> {
+        let (function_at, function_name) = (self.offset(), self.expect_name(b'@')?);
+        self.expect(b',')?;
+        let (label_at, label) = (self.offset(), self.expect_name(b'%')?);
+        if matches!(self.stage, Stage::Heads | Stage::Labels) {
+            return Ok(None);
+        }
+        let function = self.find_global(function_at, &function_name)?;
+        if !matches!(&self.module[function].kind, GlobalKind::Function(code) if code.is_definition) {
+            return Err(error_at(
+                function_at,
+                format!("`{}` is not a function defined here", function_name.shown('@')),
+            ));
+        }
+        let missing =
+            || error_at(label_at, format!("`{}` has no block `{}`", function_name.shown('@'), label.shown('%')));
+        Ok(Some((function, *self.labels_of(function)?.get(&label).ok_or_else(missing)?)))
+    }
+
+    fn block_address(&mut self, ty: Type) -> Result<Const> {
+        let found = self.function_and_label()?;
+        Ok(found.map_or_else(
+            || self.module.const_poison(ty),
+            |(function, block)| self.module.const_block_address(function, block),
+        ))
+    }
+
+    fn ptr_auth(&mut self, at: u32) -> Result<Const> {
+        let module = self.module;
+        let mut operands = [Const::NULL, Const::NULL, module.const_int(Type::I64, 0), Const::NULL, Const::NULL];
+        let written = self.operand_list(None)?.0;
+        let is_int = |constant, wanted| matches!(module.constant(constant), Constant::Int { ty, .. } if ty == wanted);
+        let is_pointer = |constant| module.types.address_space(module.const_type(constant)).is_some();
+        if (2..=5).contains(&written.len()) {
+            operands[..written.len()].copy_from_slice(&written);
+            let [pointer, key, discriminator, address, symbol] = operands;
+            if [pointer, address, symbol].into_iter().all(is_pointer)
+                && is_int(key, Type::I32)
+                && is_int(discriminator, Type::I64)
+            {
+                return Ok(module.const_ptr_auth(operands));
+            }
+        }
+        Err(error_at(at, "`ptrauth` takes a pointer and an `i32` key, then perhaps an `i64` and up to two pointers"))
+    }
+
+    /// `extractvalue` and `insertvalue`, which were constants before LLVM 15.
+    fn old_aggregate_expression(&mut self, at: u32, inserts: bool) -> Result<Const> {
+        let aggregate = self.typed_constant()?;
+        let element = if inserts { Some(self.expect(b',').and_then(|()| self.typed_constant())?) } else { None };
+        let indices = self.aggregate_indices()?;
+        let folded = ir_upgrade::fold_aggregate_expression(self.module, aggregate, element, &indices);
+        folded.ok_or_else(|| error_at(at, "these operands and indices do not select an element"))
+    }
+
+    /// Constants in parentheses. For `getelementptr`, `source` receives the type before them; the second result
+    /// is then the first operand's pointee.
+    fn operand_list(&mut self, mut source: Option<&mut Option<Type>>) -> Result<(SmallVec<[Const; 4]>, Option<Type>)> {
+        let (mut operands, mut pointee) = (SmallVec::new(), None);
+        self.expect(b'(')?;
+        self.list(b')', |p| {
+            // Before LLVM 19, `inrange` marked an index. It is only a hint.
+            let _ = source.is_some() && p.eat_word("inrange");
+            let ty = p.ty()?;
+            match &mut source {
+                Some(source @ None) if operands.is_empty() && p.peek() == b',' => **source = Some(ty),
+                _ => {
+                    pointee = if operands.is_empty() { p.pointee } else { pointee };
+                    operands.push(p.constant(ty)?);
+                }
+            }
+            Ok(())
+        })?;
+        Ok((operands, pointee))
+    }
+
+    /// The flags that are next, of those `allowed`.
+    #[inline]
+    pub(super) fn flags(&mut self, allowed: Flags) -> Flags {
+        let mut flags = Flags::empty();
+        loop {
+            // Most of the time a type is next, which two bytes can tell.
+            if let [b'i', b'0'..=b'9', ..] | [b'p' | b'v' | b'%' | b'<' | b'[' | b'{', ..] = self.rest {
+                return flags;
+            }
+            match self.keyword(|word| lookup(&Flags::KEYWORDS, word).filter(|&flag| allowed.contains(flag))) {
+                Some(flag) => flags |= flag,
+                None => return flags,
+            }
+        }
+    }
+
+    pub(super) fn expression(&mut self) -> Result<Const> {
+        let (at, module) = (self.offset(), self.module);
+        if self.eat_word("getelementptr") {
+            return self.gep_expression(at);
+        } else if let Some(op) = self.keyword(CastOp::from_keyword) {
+            return self.parenthesized(|p| {
+                let value = p.typed_constant()?;
+                let ty = p.cast_target(at, op, module.const_type(value))?;
+                Ok(module.const_cast(op, value, ty))
+            });
+        }
+        let others = [
+            ("extractelement", ExprOp::ExtractElement),
+            ("insertelement", ExprOp::InsertElement),
+            ("shufflevector", ExprOp::ShuffleVector),
+            ("select", ExprOp::Select),
+            ("fneg", ExprOp::FNeg),
+        ];
+        let op = if self.eat_word("icmp") {
+            ExprOp::ICmp(self.expect_keyword("a comparison, such as `eq`", IntPredicate::from_keyword)?)
+        } else if self.eat_word("fcmp") {
+            ExprOp::FCmp(self.expect_keyword("a comparison, such as `oeq`", FloatPredicate::from_keyword)?)
+        } else {
+            self.expect_keyword("a value", |word| {
+                BinaryOp::from_keyword(word).map(ExprOp::Binary).or_else(|| lookup(&others, word))
+            })?
+        };
+        let flags = if let ExprOp::Binary(op) = op { self.flags(op.allowed_flags()) } else { Flags::empty() };
+        let mut operands = self.operand_list(None)?.0;
+        let ty = self.expression_type(op, &mut operands);
+        let ty = ty.ok_or_else(|| error_at(at, format!("these operands do not suit `{}`", op.keyword())))?;
+        Ok(module.const_expr(Expr { ty, op, flags, operands: &operands }))
+    }
+
+    /// The type of an expression, if its operands suit it. A shuffle's mask is made canonical.
+    fn expression_type(&self, op: ExprOp, operands: &mut [Const]) -> Option<Type> {
+        let types = &self.module.types;
+        let of: SmallVec<[Type; 3]> = operands.iter().map(|&operand| self.module.const_type(operand)).collect();
+        let lane = |vector, index| types.vector_shape(vector).and(types.int_bits(index)).map(|_| types.scalar(vector));
+        match (op, &of[..]) {
+            (ExprOp::Binary(op), &[a, b]) => {
+                (a == b && if op.is_float() { types.is_float_like(a) } else { types.is_int_like(a) }).then_some(a)
+            }
+            (ExprOp::ICmp(_), &[a, b]) => {
+                (a == b && (types.is_int_like(a) || types.is_pointer_like(a))).then(|| types.shaped_like(Type::I1, a))
+            }
+            (ExprOp::FCmp(_), &[a, b]) => (a == b && types.is_float_like(a)).then(|| types.shaped_like(Type::I1, a)),
+            (ExprOp::FNeg, &[a]) => types.is_float_like(a).then_some(a),
+            (ExprOp::Select, &[condition, a, b]) => {
+                (a == b && [Type::I1, types.shaped_like(Type::I1, a)].contains(&condition)).then_some(a)
+            }
+            (ExprOp::ExtractElement, &[vector, index]) => lane(vector, index),
+            (ExprOp::InsertElement, &[vector, element, index]) => (lane(vector, index)? == element).then_some(vector),
+            (ExprOp::ShuffleVector, &[a, b, _]) if a == b => {
+                let ty;
+                (ty, operands[2]) = self.module.shuffle_result(a, operands[2])?;
+                Some(ty)
+            }
+            _ => None,
+        }
+    }
+
+    /// `to T`, for a cast at `at`.
+    #[inline]
+    pub(super) fn cast_target(&mut self, at: u32, op: CastOp, from: Type) -> Result<Type> {
+        self.expect_word("to")?;
+        let to = self.ty()?;
+        if !self.module.types.is_valid_cast(op, from, to) {
+            return Err(error_at(at, format!("`{op}` cannot convert {} to {}", self.shown(from), self.shown(to))));
+        }
+        Ok(to)
+    }
+
+    fn gep_expression(&mut self, at: u32) -> Result<Const> {
+        let (module, flags) = (self.module, self.flags(Flags::GEP));
+        let bounds = |p: &mut Self| Ok((p.big_int()?, p.expect(b',').and_then(|()| p.big_int())?));
+        let bounds = if self.eat_word("inrange") { Some(self.parenthesized(bounds)?) } else { None };
+        let mut source = None;
+        let (operands, pointee) = self.operand_list(Some(&mut source))?;
+        let (Some(source), Some(&base)) = (source.or(pointee), operands.first()) else {
+            return Err(error_at(at, "`getelementptr` takes a type, a pointer and then indices"));
+        };
+        let values: SmallVec<[Value; 4]> = operands.iter().map(|&operand| operand.into()).collect();
+        let types: SmallVec<[Type; 4]> = operands.iter().map(|&operand| module.const_type(operand)).collect();
+        let ty = module.check_gep(source, &types, &values[1..]).map_err(|problem| error_at(at, problem))?;
+        let space = module.types.address_space(module.types.scalar(module.const_type(base))).unwrap_or(0);
+        let index_type = module.types.int(module.data_layout().index_bits(space).min(Type::MAX_INT_BITS));
+        let in_range =
+            bounds.map(|(low, high)| (module.const_big_int(index_type, &low), module.const_big_int(index_type, &high)));
+        if in_range.is_some_and(|(low, high)| module.const_as_big_int(low, true) >= module.const_as_big_int(high, true))
+        {
+            return Err(error_at(at, "the end of `inrange` must be after its start"));
+        }
+        Ok(module.const_expr(Expr { ty, op: ExprOp::Gep { source, in_range }, flags, operands: &operands }))
+    }
+}

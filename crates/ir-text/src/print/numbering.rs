@@ -1,0 +1,325 @@
+//! Numbers what the text refers to by number (nodes, attribute groups, unnamed globals and structs), and finds
+//! the structs and comdats to define, all in the orders in which LLVM meets them.
+//!
+//! Bodies are scanned in parallel. A thread meets functions in increasing order, so it reports only what it has
+//! not seen before, and little is left for the sequential merge.
+
+use ir_core::{
+    Attachment, AttrList, AttrSet, AttrShape, Body, ComdatId, Const, Constant, ExprOp, GlobalId, HashMap, Md, MdKind,
+    Module, NodeKind, Op, Type, parallel,
+};
+
+/// A set of small numbers.
+#[derive(Default)]
+struct Seen(Vec<u64>);
+
+impl Seen {
+    /// Whether `index` is new.
+    #[inline]
+    fn insert(&mut self, index: usize) -> bool {
+        if index / 64 >= self.0.len() {
+            self.0.resize(index / 32 + 1, 0);
+        }
+        let (word, bit) = (&mut self.0[index / 64], 1 << (index % 64));
+        let is_new = *word & bit == 0;
+        *word |= bit;
+        is_new
+    }
+}
+
+/// Something that may lead to a struct type.
+#[derive(Clone, Copy)]
+enum TypeUse {
+    Type(Type),
+    Const(Const),
+    Attributes(AttrList),
+    Node(Md),
+}
+
+/// What one function mentions first.
+#[derive(Default)]
+struct Mentions {
+    types: Vec<TypeUse>,
+    nodes: Vec<Md>,
+    groups: Vec<AttrSet>,
+}
+
+#[derive(Default)]
+struct Scanner {
+    types: Seen,
+    constants: Seen,
+    lists: Seen,
+    nodes: Seen,
+    typed_nodes: Seen,
+    found: Mentions,
+}
+
+/// Attachments in printing order.
+pub fn in_order(module: &Module, attachments: &[Attachment]) -> smallvec::SmallVec<[Attachment; 4]> {
+    let mut sorted = smallvec::SmallVec::from_slice(attachments);
+    sorted.sort_by_key(|attachment: &Attachment| module.attachment_kinds.order(attachment.kind));
+    sorted
+}
+
+impl Scanner {
+    #[inline]
+    fn ty(&mut self, ty: Type) {
+        if ty > Type::X86_AMX && self.types.insert(ty.index()) {
+            self.found.types.push(TypeUse::Type(ty));
+        }
+    }
+
+    #[inline]
+    fn constant(&mut self, constant: Const) {
+        if constant.interned_index().is_some_and(|index| self.constants.insert(index)) {
+            self.found.types.push(TypeUse::Const(constant));
+        }
+    }
+
+    #[inline]
+    fn node(&mut self, md: Md) {
+        if md.node_index().is_some_and(|index| self.nodes.insert(index)) {
+            self.found.nodes.push(md);
+        }
+    }
+
+    /// Metadata in which LLVM looks for types.
+    fn typed_metadata(&mut self, body: &Body, md: Md) {
+        match md.kind() {
+            MdKind::Const(constant) => self.constant(constant),
+            MdKind::ArgList(list) => body.arg_list(list).iter().for_each(|&value| self.typed_metadata(body, value)),
+            _ if md.node_index().is_some_and(|index| self.typed_nodes.insert(index)) => {
+                self.found.types.push(TypeUse::Node(md))
+            }
+            _ => {}
+        }
+    }
+
+    fn body(&mut self, module: &Module, body: &Body) {
+        in_order(module, &body.function_attachments).iter().for_each(|attachment| self.node(attachment.node));
+        let (mut records, mut attached) = (&body.records[..], body.attached().peekable());
+        for inst in body.insts() {
+            let own;
+            (own, records) = records.split_at(records.iter().take_while(|record| record.before == inst).count());
+            for record in own {
+                [record.value, record.variable, record.assign_id, record.address, record.location]
+                    .into_iter()
+                    .for_each(|md| self.node(md));
+            }
+            self.ty(body.ty(inst));
+            for &operand in body.operands(inst) {
+                if let Some(constant) = operand.as_const() {
+                    self.constant(constant);
+                } else if let Some(md) = body.metadata_operand(operand) {
+                    self.node(md);
+                    self.typed_metadata(body, md);
+                }
+            }
+            match body.op(inst) {
+                Op::Gep { source: ty, .. } | Op::Alloca { allocated: ty, .. } => self.ty(ty),
+                Op::Call(call) | Op::Invoke { call, .. } | Op::CallBr { call, .. } => {
+                    if self.lists.insert(call.attrs.index()) {
+                        self.found.types.push(TypeUse::Attributes(call.attrs));
+                        self.found.groups.push(module.attrs.function(call.attrs));
+                    }
+                    // LLVM overlooks these, and then cannot read what it printed.
+                    self.ty(call.signature);
+                }
+                _ => {}
+            }
+            self.node(body.location(inst));
+            if let Some((_, attachments)) = attached.next_if(|&(owner, _)| owner == inst) {
+                for attachment in in_order(module, attachments) {
+                    self.node(attachment.node);
+                    self.typed_metadata(body, attachment.node);
+                }
+            }
+            own.iter().flat_map(|record| [record.value, record.address]).for_each(|md| self.typed_metadata(body, md));
+        }
+    }
+}
+
+/// Collects identified structs.
+#[derive(Default)]
+struct TypeFinder {
+    structs: Vec<Type>,
+    types: Seen,
+    constants: Seen,
+    nodes: Seen,
+    /// Whether any node holds a constant that could involve a struct.
+    search_nodes: bool,
+}
+
+impl TypeFinder {
+    fn visit(&mut self, module: &Module, start: TypeUse) {
+        let mut pending = smallvec::SmallVec::<[TypeUse; 16]>::from_slice(&[start]);
+        while let Some(next) = pending.pop() {
+            match next {
+                TypeUse::Type(ty) => self.ty(module, ty),
+                TypeUse::Const(constant)
+                    if constant.interned_index().is_some_and(|index| self.constants.insert(index)) =>
+                {
+                    self.ty(module, module.const_type(constant));
+                    if let Constant::Expr(ir_core::Expr { op: ExprOp::Gep { source, .. }, .. }) =
+                        module.constant(constant)
+                    {
+                        self.ty(module, source);
+                    }
+                    let operands =
+                        module.const_operands(constant).iter().filter(|operand| operand.interned_index().is_some());
+                    pending.extend(operands.rev().map(|&operand| TypeUse::Const(operand)));
+                }
+                TypeUse::Attributes(list) => {
+                    let attributes = module.attrs.sets(list).iter().flat_map(|&set| module.attrs.iter(set));
+                    attributes.filter(|a| a.kind().shape() == AttrShape::Type).for_each(|a| self.ty(module, a.ty()));
+                }
+                TypeUse::Node(md)
+                    if self.search_nodes && md.node_index().is_some_and(|index| self.nodes.insert(index)) =>
+                {
+                    let operands = module.metadata.get(md).map_or(&[][..], |node| node.operands());
+                    pending.extend(
+                        operands.iter().rev().map(|&md| md.as_const().map_or(TypeUse::Node(md), TypeUse::Const)),
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn ty(&mut self, module: &Module, ty: Type) {
+        let mut pending = smallvec::SmallVec::<[Type; 16]>::new();
+        pending.extend(self.types.insert(ty.index()).then_some(ty));
+        while let Some(ty) = pending.pop() {
+            self.structs.extend(module.types.as_struct(ty).and_then(|structure| structure.name).map(|_| ty));
+            pending.extend(module.types.parts(ty).rev().filter(|part| self.types.insert(part.index())));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Numbering {
+    /// The numbered nodes, in order.
+    pub nodes: Vec<Md>,
+    /// One more than each node's number, by its index; 0 if it has none.
+    node_numbers: Vec<u32>,
+    pub groups: Vec<AttrSet>,
+    group_numbers: HashMap<AttrSet, u32>,
+    /// Identified structs: those without names, then the others.
+    pub structs: Vec<Type>,
+    struct_numbers: HashMap<Type, usize>,
+    global_numbers: HashMap<GlobalId, u32>,
+    pub comdats: Vec<ComdatId>,
+    nodes_hold_types: bool,
+}
+
+impl Numbering {
+    pub fn new(module: &Module, weight: usize) -> Self {
+        let mentions = parallel::map(&module.functions, weight, Scanner::default, |scanner, &id| {
+            module[id].body().into_iter().for_each(|body| scanner.body(module, body));
+            std::mem::take(&mut scanner.found)
+        });
+        let mut numbering = Self { node_numbers: vec![0; module.metadata.node_limit()], ..Self::default() };
+        numbering.number_nodes(module, &mentions);
+        numbering.find_structs(module, &mentions);
+
+        let own_groups = module.in_numbering_order().map(|id| match &module[id].kind {
+            ir_core::GlobalKind::Variable(variable) => variable.attrs,
+            ir_core::GlobalKind::Function(function) => module.attrs.function(function.attrs),
+            _ => AttrSet::EMPTY,
+        });
+        for set in own_groups.chain(mentions.iter().flat_map(|found| found.groups.iter().copied())) {
+            if !set.is_empty() && numbering.group_numbers.try_insert(set, numbering.groups.len() as u32).is_ok() {
+                numbering.groups.push(set);
+            }
+        }
+        numbering.global_numbers =
+            module.in_numbering_order().filter(|&id| module[id].name.is_empty()).zip(0..).collect();
+        let mut seen = Seen::default();
+        let comdats = module.functions.iter().chain(&module.variables).filter_map(|&id| module[id].comdat);
+        numbering.comdats = comdats.filter(|comdat| seen.insert(comdat.0 as usize)).collect();
+        numbering
+    }
+
+    fn number_nodes(&mut self, module: &Module, mentions: &[Mentions]) {
+        let attached =
+            |id: &GlobalId| in_order(module, &module[*id].attachments).into_iter().map(|attachment| attachment.node);
+        let of_data = module.variables.iter().chain(&module.ifuncs).flat_map(attached);
+        let named = module.named_metadata.iter().flat_map(|named| named.nodes.iter().copied());
+        let of_functions = module
+            .functions
+            .iter()
+            .zip(mentions)
+            .flat_map(|(id, found)| attached(id).chain(found.nodes.iter().copied()));
+        let mut pending = Vec::new();
+        for root in of_data.chain(named).chain(of_functions) {
+            pending.push(root);
+            while let Some(md) = pending.pop() {
+                let Some(number) =
+                    md.node_index().map(|index| &mut self.node_numbers[index]).filter(|number| **number == 0)
+                else {
+                    continue;
+                };
+                let Some(node) = module.metadata.get(md).filter(|node| node.kind() != NodeKind::Expression) else {
+                    continue;
+                };
+                self.nodes.push(md);
+                *number = self.nodes.len() as u32;
+                for &operand in node.operands().iter().rev() {
+                    if operand.node_index().is_some_and(|index| self.node_numbers[index] == 0) {
+                        pending.push(operand);
+                    } else if let Some(constant) =
+                        operand.as_const().filter(|constant| constant.interned_index().is_some())
+                    {
+                        self.nodes_hold_types |= !matches!(
+                            module.constant(constant),
+                            Constant::Int { .. } | Constant::WideInt { .. } | Constant::Float { .. }
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    fn find_structs(&mut self, module: &Module, mentions: &[Mentions]) {
+        let mut finder = TypeFinder { search_nodes: self.nodes_hold_types, ..TypeFinder::default() };
+        let mut mentions = mentions.iter();
+        for global in module.in_numbering_order().map(|id| &module[id]) {
+            finder.ty(module, global.value_type);
+            let function = global.as_function();
+            let in_body = function.and_then(|_| mentions.next()).map_or(&[][..], |found| &found.types);
+            let own = function
+                .map(|function| TypeUse::Attributes(function.attrs))
+                .into_iter()
+                .chain(global.constants().map(TypeUse::Const));
+            own.chain(in_body.iter().copied()).for_each(|found| finder.visit(module, found));
+        }
+        // LLVM looks only at named metadata here. The rest adds any struct that the text would otherwise lack.
+        let named = module.named_metadata.iter().flat_map(|named| &named.nodes);
+        named
+            .chain(self.nodes.iter().filter(|_| self.nodes_hold_types))
+            .for_each(|&node| finder.visit(module, TypeUse::Node(node)));
+        let is_unnamed = |ty: &Type| {
+            module.types.as_struct(*ty).and_then(|structure| structure.name).is_some_and(|name| name.is_empty())
+        };
+        let (unnamed, named): (Vec<Type>, Vec<Type>) = finder.structs.into_iter().partition(is_unnamed);
+        self.struct_numbers = unnamed.iter().copied().zip(0..).collect();
+        self.structs = [unnamed, named].concat();
+    }
+
+    #[inline]
+    pub fn node_number(&self, md: Md) -> Option<u32> {
+        self.node_numbers.get(md.node_index()?)?.checked_sub(1)
+    }
+
+    pub fn group_number(&self, set: AttrSet) -> Option<u32> {
+        self.group_numbers.get(&set).copied()
+    }
+
+    pub fn type_number(&self, ty: Type) -> usize {
+        self.struct_numbers.get(&ty).copied().unwrap_or(self.struct_numbers.len())
+    }
+
+    pub fn global_number(&self, id: GlobalId) -> u32 {
+        self.global_numbers.get(&id).copied().unwrap_or(self.global_numbers.len() as u32)
+    }
+}

@@ -1,0 +1,44 @@
+//! `ll-dis`: bitcode to text.
+
+use ir_load::{Input, Options, Report};
+use ll_tools::{Output, Threads};
+use std::path::PathBuf;
+
+/// Prints LLVM bitcode as text, exactly as llvm-dis does.
+#[derive(clap::Parser)]
+#[command(
+    name = "ll-dis",
+    after_help = "Examples:\n  ll-dis hello.bc        writes hello.ll\n  ll-dis hello.bc -o -   prints it"
+)]
+struct Arguments {
+    /// Bitcode of any LLVM from 3.0 to 22, or text; `-` is standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Where to write; `-` is standard output [default: the input with `.ll`]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Accepted for llvm-dis's sake; text may always go to a terminal
+    #[arg(short)]
+    force: bool,
+    /// Only read the input
+    #[arg(long)]
+    disable_output: bool,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+fn run(arguments: &Arguments) -> Result<(), Report> {
+    arguments.threads.apply();
+    let input = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?);
+    // Seeing an invalid module is the first step in finding out what wrote it.
+    let module = std::mem::ManuallyDrop::new(input.load(&Options { tolerate_invalid: true, ..Options::default() })?);
+    if arguments.disable_output {
+        return Ok(());
+    }
+    let path = ll_tools::output_path(arguments.output.as_deref(), &arguments.input, &["bc"], "ll");
+    Output(&path).write(|out| ir_text::print(&module, input.name(), out))
+}
+
+fn main() {
+    ll_tools::finish(run(&ll_tools::parse_arguments()))
+}

@@ -1,0 +1,13 @@
+//! What the tools share: LLVM's command-line conventions, and output files that appear whole or not at all.
+
+mod arguments;
+mod output;
+
+pub use arguments::{Threads, parse_arguments, parse_from};
+pub use ir_load::Report;
+pub use output::{Output, output_path};
+
+/// Ends the process: with status 0, or with the error and status 1. Nothing is freed first, as that takes time.
+pub fn finish(result: Result<(), Report>) -> ! {
+    std::process::exit(result.inspect_err(Report::print).is_err().into())
+}

@@ -1,0 +1,64 @@
+//! Output files. A regular file is written under another name and renamed when it is complete, so a failure
+//! leaves no partial file and keeps the old one.
+
+use ir_load::Report;
+use std::fs::File;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+/// The path to write to: the one `given`, or else standard output for standard input, or else the input's path
+/// with `extension` in place of one of `replaced`.
+pub fn output_path(given: Option<&Path>, input: &Path, replaced: &[&str], extension: &str) -> PathBuf {
+    match given {
+        Some(path) => path.into(),
+        None if input == Path::new("-") => input.into(),
+        None if replaced.iter().any(|known| input.extension() == Some(known.as_ref())) => {
+            input.with_extension(extension)
+        }
+        None => input.with_added_extension(extension),
+    }
+}
+
+/// Somewhere to write a result; `-` is standard output.
+#[derive(Clone, Copy, Debug)]
+pub struct Output<'a>(pub &'a Path);
+
+impl Output<'_> {
+    fn is_stdout(self) -> bool {
+        self.0 == Path::new("-")
+    }
+
+    /// Whether it is a terminal, where binary output is unwelcome.
+    pub fn is_terminal(self) -> bool {
+        self.is_stdout() && std::io::stdout().is_terminal()
+    }
+
+    /// Writes the whole output with `fill`, which should write in large pieces.
+    pub fn write(self, fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>) -> Result<(), Report> {
+        let result = if self.is_stdout() {
+            let mut stdout = std::io::stdout();
+            fill(&mut stdout).and_then(|()| stdout.flush())
+        } else {
+            self.write_file(fill)
+        };
+        match result {
+            // The reader has all that it wants.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            _ => result.map_err(|error| Report::error(self.0.display(), format!("cannot write it: {error}"))),
+        }
+    }
+
+    fn write_file(self, fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>) -> std::io::Result<()> {
+        let is_link = self.0.is_symlink();
+        // Devices, pipes and links to files that are not there yet can only be written in place.
+        if self.0.metadata().map_or(is_link, |metadata| !metadata.is_file()) {
+            return fill(&mut File::create(self.0)?);
+        }
+        let target = if is_link { self.0.canonicalize()? } else { self.0.into() };
+        let create = |path: &Path| File::create_new(path);
+        let mut partial =
+            tempfile::Builder::new().prefix(".ll-").make_in(target.parent().unwrap_or(Path::new("")), create)?;
+        fill(partial.as_file_mut())?;
+        partial.persist(target).map(drop).map_err(|failure| failure.error)
+    }
+}
