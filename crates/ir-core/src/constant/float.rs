@@ -77,6 +77,15 @@ pub fn widen_literal(single: u32) -> u64 {
     }
 }
 
+/// A double as `1.234560e+07`, if the six digits that LLVM finds for it give it back exactly.
+pub fn short_decimal(double: u64) -> Option<String> {
+    let value = f64::from_bits(double);
+    let is_exact = |text: &String| value.is_finite() && text.parse() == Ok(value);
+    // LLVM cuts digits off before it rounds, and so misses some, such as 0.999. Its way is slow, so it goes second.
+    Some(format!("{value:.5e}")).filter(is_exact)?;
+    Some(format!("{:#1$.6}", Double::from_bits(double.into()), 0)).filter(is_exact)
+}
+
 /// The float nearest to an integer.
 pub fn from_int(kind: FloatKind, value: i128) -> Option<u128> {
     with_format!(kind, F => F::from_i128(value).value.to_bits())

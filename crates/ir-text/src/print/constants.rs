@@ -15,12 +15,7 @@ pub fn float_text(kind: FloatKind, bits: u128) -> String {
         FloatKind::Float => float::widen_literal(low as u32),
         FloatKind::Double => low,
     };
-    let value = f64::from_bits(double);
-    let decimal = format!("{value:.5e}");
-    match decimal.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
-        Some((digits, Ok(exponent))) if decimal.parse() == Ok(value) => format!("{digits}0e{exponent:+03}"),
-        _ => format!("0x{double:X}"),
-    }
+    float::short_decimal(double).unwrap_or_else(|| format!("0x{double:X}"))
 }
 
 impl Printer<'_> {
