@@ -64,8 +64,8 @@ def signature(records: dict, intrinsic: dict) -> str:
             vector = "vector"
         else:
             words.append(f"int:{int(kind.removeprefix('I'))}")
-    # One code stands for both `...` and an explicit void.
-    return " ".join(["void" if words[0] == "..." else words[0], *words[1:]])
+    # LLVM has no code for WebAssembly's exnref, and reads a signature of nothing else as void.
+    return " ".join(words) or "void"
 
 
 def attributes(records: dict, intrinsic: dict) -> str:

@@ -1,0 +1,164 @@
+//! What a function says about its instructions: names, locations, debug records, attachments and use-list orders.
+
+use super::Decoder;
+use crate::codes::{self, function as code};
+use crate::read::error::{Result, damaged, require};
+use crate::read::operands::{Operands, missing};
+use bitstream::{Entry, Reader, Record};
+use ir_core::di::location;
+use ir_core::{Attachment, DebugRecord, Inst, Md, NodeDraft, NodeKind, RecordKind};
+
+impl Decoder<'_> {
+    #[inline(always)]
+    fn last_inst(&self) -> Result<Inst> {
+        self.body.insts().next_back().ok_or_else(|| damaged("debug info comes before any instruction"))
+    }
+
+    #[inline(always)]
+    fn node(&self, id: u64) -> Result<Md> {
+        self.buffers.metadata.node(self.tables, id)
+    }
+
+    pub(super) fn location(&mut self, operands: &mut Operands) -> Result<()> {
+        let [line, column, scope, inlined_at] = operands.array()?;
+        let Some(scope) = scope.checked_sub(1) else {
+            self.last_location = Md::NULL;
+            return Ok(());
+        };
+        let mut draft = NodeDraft::new(NodeKind::Location);
+        draft.set_int(location::LINE, line);
+        draft.set_int(location::COLUMN, if column > u16::MAX.into() { 0 } else { column });
+        draft.set(location::SCOPE, self.node(scope)?);
+        draft.set(location::INLINED_AT, inlined_at.checked_sub(1).map_or(Ok(Md::NULL), |id| self.node(id))?);
+        draft.set_int(location::IS_IMPLICIT_CODE, (operands.or_zero() != 0).into());
+        draft.set_int(location::ATOM_GROUP, operands.or_zero());
+        draft.set_int(location::ATOM_RANK, operands.or_zero() & 0xff);
+        self.last_location = self.module.metadata.add(&draft);
+        self.same_location()
+    }
+
+    #[inline]
+    pub(super) fn same_location(&mut self) -> Result<()> {
+        self.body.set_location(self.last_inst()?, self.last_location);
+        Ok(())
+    }
+
+    /// A debug record follows the instruction that it stands before.
+    pub(super) fn debug_record(&mut self, code: u32, operands: &mut Operands) -> Result<()> {
+        let kind = match code {
+            code::DEBUG_DECLARE => RecordKind::Declare,
+            code::DEBUG_ASSIGN => RecordKind::Assign,
+            code::DEBUG_LABEL => RecordKind::Label,
+            code::DEBUG_DECLARE_VALUE => RecordKind::DeclareValue,
+            _ => RecordKind::Value,
+        };
+        let mut record = DebugRecord::new(self.last_inst()?, kind);
+        let [location, variable] = operands.array()?;
+        (record.location, record.variable) = (self.node(location)?, self.node(variable)?);
+        if kind != RecordKind::Label {
+            let [expression, value] = operands.array()?;
+            record.expression = self.node(expression)?;
+            record.value = if code == code::DEBUG_SIMPLE_VALUE {
+                let id = self.id(value);
+                self.find(id).and_then(|slot| Md::from_value(slot.value)).ok_or_else(|| missing("value", id.into()))?
+            } else {
+                self.buffers.metadata.get(self.tables, value)?
+            };
+        }
+        if kind == RecordKind::Assign {
+            let [assign_id, expression, address] = operands.array()?;
+            (record.assign_id, record.address_expression) = (self.node(assign_id)?, self.node(expression)?);
+            record.address = self.buffers.metadata.get(self.tables, address)?;
+        }
+        self.body.records.push(record);
+        Ok(())
+    }
+
+    /// Pairs of a kind and a node: for the instruction whose number comes first, or else for the function.
+    #[inline]
+    pub(super) fn attachments(&mut self, mut operands: Operands) -> Result<()> {
+        let number = if operands.len() % 2 == 1 { operands.optional() } else { None };
+        let inst = number.map(|number| self.numbered_inst(number)).transpose()?;
+        for &[kind, id] in operands.rest().as_chunks().0 {
+            let md = self.buffers.metadata.get(self.tables, id)?;
+            // Old files attached locals, which mean nothing there now.
+            if md.as_forward().is_some() || md.as_value().is_some_and(|value| value.as_inst().is_some()) {
+                break;
+            }
+            let (kind, node) = (self.tables.attachment_kind(kind)?, self.node(id)?);
+            match inst {
+                Some(inst) => self.body.attach(inst, kind, node),
+                None => self.body.function_attachments.push(Attachment { kind, node }),
+            }
+        }
+        Ok(())
+    }
+
+    /// The instruction that the file's record `number` became.
+    fn numbered_inst(&self, number: u64) -> Result<Inst> {
+        let unshifted = (number as usize).saturating_add(self.body.argument_count());
+        let shift = |index: usize, inserted: &Inst| index.saturating_add(usize::from(inserted.index() <= index));
+        let index = self.buffers.inserted.iter().fold(unshifted, shift);
+        if index < self.body.inst_count() { Ok(Inst::new(index)) } else { Err(missing("instruction", number)) }
+    }
+
+    #[inline]
+    pub(super) fn name(&mut self, code: u32, mut operands: Operands) -> Result<()> {
+        let id = operands.next()?;
+        self.buffers.name.clear();
+        self.buffers.name.extend(operands.rest().iter().map(|&character| character as u8));
+        if code == codes::name::BLOCK {
+            self.body.set_block_name(self.block(id)?, &self.buffers.name);
+        } else {
+            let inst =
+                self.find(id as u32).and_then(|slot| slot.value.as_inst()).ok_or_else(|| missing("local value", id))?;
+            self.body.set_name(inst, &self.buffers.name);
+        }
+        Ok(())
+    }
+
+    /// Keeps the orders of blocks' uses, which show in text. Those of other values do not.
+    pub(super) fn use_lists(&mut self, mut reader: Reader) -> Result<()> {
+        loop {
+            let position = reader.position();
+            match reader.skip()? {
+                Entry::Record(codes::use_list::BLOCK) => {
+                    let mut record = Record::default();
+                    reader.rewound(position).next(&mut record)?;
+                    let block = self.block(record.operands.pop().unwrap_or(u64::MAX))?;
+                    let mut is_taken = vec![false; record.operands.len()];
+                    let take = |&index: &u64| {
+                        is_taken.get_mut(index as usize).is_some_and(|taken| !std::mem::replace(taken, true))
+                    };
+                    require(record.operands.iter().all(take), "a use-list order is not a permutation")?;
+                    self.body
+                        .predecessor_orders
+                        .push((block, record.operands.iter().map(|&index| index as u32).collect()));
+                }
+                Entry::End => break,
+                _ => {}
+            }
+        }
+        self.body.predecessor_orders.sort_by_key(|(block, _)| *block);
+        self.body.predecessor_orders.dedup_by_key(|(block, _)| *block);
+        if !self.body.predecessor_orders.is_empty() {
+            self.keep_orders_of_branches();
+        }
+        Ok(())
+    }
+
+    /// An order has an entry for each branch to its block, and then one for its `blockaddress` if it has one.
+    fn keep_orders_of_branches(&mut self) {
+        let mut branches = vec![0; self.body.block_count()];
+        for target in self.body.blocks().flat_map(|block| self.body.successors(block)) {
+            branches.get_mut(target.index()).into_iter().for_each(|count| *count += 1);
+        }
+        self.body.predecessor_orders.retain_mut(|(block, order)| {
+            let count = branches.get(block.index()).copied().unwrap_or(0);
+            if let Some(address) = (order.len() == count + 1).then(|| order.pop()).flatten() {
+                order.iter_mut().for_each(|position| *position -= u32::from(*position > address));
+            }
+            order.len() == count
+        });
+    }
+}

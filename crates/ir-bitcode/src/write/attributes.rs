@@ -1,0 +1,56 @@
+//! Attribute groups and lists.
+
+use super::constants::push_range;
+use super::numbering::{Numbering, places};
+use crate::codes::{attribute as code, attribute_form as form, block, encode_signed};
+use crate::flags::MEMORY_VERSION;
+use bitstream::Writer;
+use ir_core::{AttrKind, AttrShape, Attribute};
+
+pub fn write(numbering: &Numbering, writer: &mut Writer) {
+    let (module, mut record) = (numbering.module, Vec::new());
+    writer.enter(block::ATTRIBUTE_GROUPS, 3);
+    for (id, &(place, set)) in (1..).zip(&numbering.attribute_groups.items) {
+        record.clear();
+        record.extend([id, place]);
+        module.attrs.iter(set).iter().for_each(|&attribute| push_attribute(numbering, attribute, &mut record));
+        writer.record(code::GROUP, &record);
+    }
+    writer.exit();
+    writer.enter(block::ATTRIBUTE_LISTS, 3);
+    for &list in &numbering.attribute_lists {
+        record.clear();
+        record.extend(places(module, list).map(|group| numbering.attribute_groups.number(group) + 1));
+        writer.record(code::LIST, &record);
+    }
+    writer.exit();
+}
+
+fn push_attribute(numbering: &Numbering, attribute: Attribute, record: &mut Vec<u64>) {
+    let (module, kind) = (numbering.module, attribute.kind());
+    let code = kind.code().into();
+    match kind.shape() {
+        AttrShape::Flag => record.extend([form::FLAG.into(), code]),
+        AttrShape::Type => record.extend([form::TYPE.into(), code, numbering.ty(attribute.ty())]),
+        AttrShape::Int => {
+            let version = if kind == AttrKind::Memory { MEMORY_VERSION } else { 0 };
+            record.extend([form::INTEGER.into(), code, attribute.int() | version]);
+        }
+        AttrShape::Range => {
+            record.extend([form::RANGE.into(), code]);
+            push_range(module, attribute.range(), record);
+        }
+        AttrShape::RangeList => {
+            let ranges = attribute.offsets(module);
+            record.extend([form::RANGE_LIST.into(), code, ranges.len() as u64, 64]);
+            record.extend(ranges.flatten().map(encode_signed));
+        }
+        AttrShape::String => {
+            let (key, value) = attribute.key_value();
+            record.push(if value.is_empty() { form::KEY } else { form::KEY_VALUE }.into());
+            for text in [key].into_iter().chain(Some(value).filter(|value| !value.is_empty())) {
+                record.extend(module.symbols[text].iter().chain(&[0]).map(|&byte| u64::from(byte)));
+            }
+        }
+    }
+}
