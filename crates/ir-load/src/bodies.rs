@@ -11,27 +11,46 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Bodies as they are in the file.
 pub(crate) enum Reader<'a> {
-    Text(ir_text::TextBodies<'a>),
+    Text(Box<ir_text::TextBodies<'a>>),
+    Bitcode(Box<ir_bitcode::Bodies<'a>>),
 }
 
 impl<'a> Reader<'a> {
     pub fn open(input: &'a Input, options: &Options) -> Result<(Module, Self), Diagnostic> {
+        if ir_bitcode::is_bitcode(input.bytes()) {
+            return Self::open_bitcode(input, options);
+        }
         let (mut module, bodies) = ir_text::parse(input.bytes(), options.choose_layout)?;
         if !bodies.names_its_source() {
             module.source_filename = input.name().to_vec();
         }
-        Ok((module, Self::Text(bodies)))
+        Ok((module, Self::Text(Box::new(bodies))))
+    }
+
+    fn open_bitcode(input: &'a Input, options: &Options) -> Result<(Module, Self), Diagnostic> {
+        let modules = ir_bitcode::modules(input.bytes())?;
+        let count = modules.len();
+        let chosen =
+            options.module_index.or((count == 1).then_some(0)).and_then(|index| modules.into_iter().nth(index));
+        let several = || {
+            Diagnostic::new(format!("the file holds {count} modules"))
+                .with_help("ll-dis writes each to a file of its own")
+        };
+        let (module, bodies) = chosen.ok_or_else(several)?.read(input.name(), options.choose_layout)?;
+        Ok((module, Self::Bitcode(Box::new(bodies))))
     }
 
     fn source(&self) -> &dyn BodySource {
         match self {
-            Self::Text(bodies) => bodies,
+            Self::Text(bodies) => &**bodies,
+            Self::Bitcode(bodies) => &**bodies,
         }
     }
 
     fn format(&self) -> Format {
         match self {
             Self::Text(_) => Format::Text,
+            Self::Bitcode(_) => Format::Bitcode,
         }
     }
 }

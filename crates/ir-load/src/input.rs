@@ -61,6 +61,11 @@ impl Input {
         }
     }
 
+    /// How many modules it holds: one, unless it is bitcode that several were joined into.
+    pub fn module_count(&self) -> usize {
+        ir_bitcode::modules(self.bytes()).map_or(1, |modules| modules.len())
+    }
+
     /// Reads the whole module, with every body.
     pub fn load(&self, options: &Options) -> Result<Module, Report> {
         let (mut module, mut bodies) = self.begin(options)?;

@@ -28,10 +28,12 @@ pub struct Options {
     pub warn: fn(&Report),
     /// Makes a broken rule of the verifier a warning, for tools that only show a module.
     pub tolerate_invalid: bool,
+    /// Which of a bitcode file's [modules](Input::module_count) to load. Without it, a file of several is refused.
+    pub module_index: Option<usize>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { choose_layout: None, warn: Report::print, tolerate_invalid: false }
+        Self { choose_layout: None, warn: Report::print, tolerate_invalid: false, module_index: None }
     }
 }

@@ -30,13 +30,20 @@ struct Arguments {
 fn run(arguments: &Arguments) -> Result<(), Report> {
     arguments.threads.apply();
     let input = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?);
+    let count = input.module_count();
     // Seeing an invalid module is the first step in finding out what wrote it.
-    let module = std::mem::ManuallyDrop::new(input.load(&Options { tolerate_invalid: true, ..Options::default() })?);
-    if arguments.disable_output {
-        return Ok(());
+    let load = |index| input.load(&Options { tolerate_invalid: true, module_index: Some(index), ..Options::default() });
+    let modules = std::mem::ManuallyDrop::new((0..count).map(load).collect::<Result<Vec<_>, _>>()?);
+    for (index, module) in modules.iter().enumerate().filter(|_| !arguments.disable_output) {
+        // As with llvm-dis, several modules go to `input.0.ll` and so on, or to `output.0`.
+        let extension = if count > 1 { format!("{index}.ll") } else { "ll".into() };
+        let mut path = ll_tools::output_path(arguments.output.as_deref(), &arguments.input, &["bc"], &extension);
+        if count > 1 && arguments.output.is_some() && path.as_os_str() != "-" {
+            path.add_extension(index.to_string());
+        }
+        Output(&path).write(|out| ir_text::print(module, input.name(), out))?;
     }
-    let path = ll_tools::output_path(arguments.output.as_deref(), &arguments.input, &["bc"], "ll");
-    Output(&path).write(|out| ir_text::print(&module, input.name(), out))
+    Ok(())
 }
 
 fn main() {

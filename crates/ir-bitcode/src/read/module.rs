@@ -14,10 +14,17 @@ use bitstream::{BLOCK_INFO, Block, BlockInfo, Entry, Reader, Record};
 use ir_core::summary::ModulePath;
 use ir_core::{Body, DataLayout, Diagnostic, GlobalId, Module};
 
+type ChooseLayout = fn(&str, &str) -> Option<String>;
+
 impl<'a> Unread<'a> {
     /// Reads the module but for its function bodies. `name` is the file's, which stands in for a
-    /// `source_filename` that it lacks and is the path in its summary.
-    pub fn read(self, name: &[u8]) -> std::result::Result<(Module, Bodies<'a>), Diagnostic> {
+    /// `source_filename` that it lacks and is the path in its summary. Given the triple and the data layout,
+    /// `choose_layout` may return a layout to use instead.
+    pub fn read(
+        self,
+        name: &[u8],
+        choose_layout: Option<ChooseLayout>,
+    ) -> std::result::Result<(Module, Bodies<'a>), Diagnostic> {
         let mut reader = ModuleReader {
             stream: Stream { bytes: self.stream, info: BlockInfo::default() },
             strings: self.strings,
@@ -26,6 +33,7 @@ impl<'a> Unread<'a> {
             globals: GlobalReader::default(),
             later: Vec::new(),
             layout: Some(Vec::new()),
+            choose_layout,
             hash: [0; 5],
         };
         reader.module.source_filename = name.to_vec();
@@ -47,6 +55,7 @@ struct ModuleReader<'a> {
     later: Vec<Block>,
     /// The data layout's text, until it is settled.
     layout: Option<Vec<u8>>,
+    choose_layout: Option<ChooseLayout>,
     hash: [u32; 5],
 }
 
@@ -173,10 +182,9 @@ impl ModuleReader<'_> {
     /// Functions take their address space from the layout, which is upgraded by the triple.
     fn settle_layout(&mut self) -> Result<()> {
         if let Some(text) = self.layout.take() {
-            let text = ir_upgrade::upgrade_data_layout(
-                &String::from_utf8_lossy(&text),
-                &String::from_utf8_lossy(&self.module.triple),
-            );
+            let triple = String::from_utf8_lossy(&self.module.triple);
+            let text = ir_upgrade::upgrade_data_layout(&String::from_utf8_lossy(&text), &triple);
+            let text = self.choose_layout.and_then(|choose| choose(&triple, &text)).unwrap_or(text);
             self.module.set_data_layout(DataLayout::parse(&text).map_err(damaged)?);
         }
         Ok(())

@@ -19,6 +19,7 @@ mod locals;
 mod metadata;
 mod outline;
 mod settings;
+mod summary;
 mod tokens;
 mod types;
 mod use_lists;
@@ -240,9 +241,7 @@ fn parse_items<'a>(
     globals::read_tails(&mut module, &names)?;
     metadata::read_named(&mut module, &names, &of_kind(ItemKind::NamedMetadata))?;
     use_lists::read_directives(&module, &mut names, &of_kind(ItemKind::UseListOrder))?;
-    if let Some(item) = of_kind(ItemKind::Summary).first() {
-        return Err(error_at(item.start, "module summaries are not supported"));
-    }
+    summary::read(&mut module, text, &of_kind(ItemKind::Summary))?;
     Ok((module, TextBodies { names, spare: Mutex::default() }))
 }
 

@@ -11,6 +11,7 @@ mod instructions;
 mod metadata;
 mod numbering;
 mod output;
+mod summary;
 
 pub(crate) use constants::float_text;
 
@@ -137,6 +138,7 @@ enum Piece<'m> {
     Groups,
     /// A range of the numbered nodes.
     Nodes(std::ops::Range<usize>),
+    Summary(&'m ir_core::summary::Index),
 }
 
 /// Cuts the module into pieces. The second result is a guess at the size of its text.
@@ -160,6 +162,7 @@ fn pieces(module: &Module, node_count: usize) -> (Vec<Piece<'_>>, usize) {
     pieces.extend((node_count != 0).then_some(Piece::BlankLine));
     let step = PIECE_BYTES / LINE_BYTES;
     pieces.extend((0..node_count).step_by(step).map(|start| Piece::Nodes(start..node_count.min(start + step))));
+    pieces.extend(module.summary.as_deref().map(Piece::Summary));
     (pieces, total)
 }
 
@@ -175,6 +178,7 @@ pub fn print(module: &Module, identifier: &[u8], out: &mut (dyn std::io::Write +
             Piece::Globals(ids) => ids.iter().for_each(|&id| printer.global(id)),
             Piece::Groups => printer.groups_and_named_metadata(),
             Piece::Nodes(range) => range.clone().for_each(|number| printer.node_definition(number)),
+            Piece::Summary(index) => printer.out.with_vec(|out| summary::print_summary(index, out)),
         }
         *buffer = std::mem::take(&mut printer.out).finish();
     };
