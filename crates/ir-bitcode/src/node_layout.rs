@@ -128,7 +128,7 @@ layouts! {
     }
     LocalVariable = LOCAL_VARIABLE local_variable 2 { SCOPE NAME FILE LINE TYPE ARG FLAGS ALIGN ANNOTATIONS; }
     Label = LABEL label 0 { .header_bit(IS_ARTIFICIAL, 1); SCOPE NAME FILE LINE COLUMN .optional(CORO_SUSPEND_IDX, 0, u64::MAX); }
-    ObjCProperty = OBJC_PROPERTY objc_property 0 { NAME FILE LINE GETTER SETTER ATTRIBUTES TYPE; }
+    ObjCProperty = OBJC_PROPERTY objc_property 0 { NAME FILE LINE SETTER GETTER ATTRIBUTES TYPE; }
     ImportedEntity = IMPORTED_ENTITY imported_entity 0 { TAG SCOPE ENTITY LINE NAME FILE ELEMENTS; }
 }
 

@@ -76,9 +76,10 @@ pub fn upgrade_data_layout(layout: &str, triple: &str) -> String {
             if arch == "amdgcn" {
                 parts.upgrade_amdgcn();
             }
-            parts.ensure("m:e", "m:e");
+            if !parts.has("m:e") {
+                parts.0.insert(0, "m:e".into());
+            }
         }
-        "s390x" | "systemz" if !layout.is_empty() && !parts.has("S64") => parts.0.insert(1, "S64".into()),
         _ if is(&["aarch64", "arm64"]) && !layout.is_empty() => {
             parts.ensure("Fn32", "Fn32");
             parts.add_mixed_pointers();

@@ -114,9 +114,8 @@ impl Expansion<'_> {
         } else if let Some(&value) = self.done.get(&(anchor, constant)) {
             return Ok(value);
         }
-        // Last operand first, which is the order of LLVM's instructions.
-        let values = module.const_operands(constant).iter().rev().map(|&operand| self.expand(anchor, operand));
-        let values: Vec<Value> = values.collect::<Result<Vec<_>, _>>()?.into_iter().rev().collect();
+        let values = module.const_operands(constant).iter().map(|&operand| self.expand(anchor, operand));
+        let values: Vec<Value> = values.collect::<Result<_, _>>()?;
         let value = match module.constant(constant) {
             Constant::Expr(expr) => self.add(anchor, expr.ty, instruction(expr, &values), "constexpr"),
             Constant::Aggregate { ty, .. } => {

@@ -9,6 +9,7 @@ mod data_layout;
 mod debug_info;
 mod evaluate;
 mod expressions;
+mod functions;
 mod intrinsics;
 mod metadata;
 mod module;
@@ -33,6 +34,7 @@ pub enum Format {
 /// The upgrade of one module.
 pub struct Upgrader {
     intrinsics: intrinsics::Plans,
+    unsafe_atomics: functions::UnsafeAtomics,
 }
 
 impl Upgrader {
@@ -40,7 +42,8 @@ impl Upgrader {
     pub fn new(module: &mut Module, format: Format) -> Result<Self, Diagnostic> {
         expressions::upgrade_globals(module)?;
         let had_arc_marker = module::upgrade(module, format);
-        Ok(Self { intrinsics: intrinsics::Plans::new(module, format, had_arc_marker) })
+        let unsafe_atomics = if format == Format::Bitcode { functions::upgrade(module) } else { Default::default() };
+        Ok(Self { intrinsics: intrinsics::Plans::new(module, format, had_arc_marker), unsafe_atomics })
     }
 
     /// Upgrades the body of `function`.
@@ -48,6 +51,7 @@ impl Upgrader {
         expressions::upgrade_body(module, body).map_err(|error| error.in_global(function))?;
         self.intrinsics.upgrade_body(module, function, body).map_err(|error| error.in_global(function))?;
         metadata::upgrade_attachments(module, body);
+        self.unsafe_atomics.upgrade_body(module, function, body);
         Ok(())
     }
 

@@ -26,7 +26,8 @@ pub struct AttributeTable {
     /// The place, as records number it, and the attributes.
     groups: HashMap<u64, (u64, AttrSet)>,
     lists: Vec<AttrList>,
-    pub has_untyped: bool,
+    has_untyped: bool,
+    pub has_strict_fp: bool,
 }
 
 impl AttributeTable {
@@ -69,6 +70,7 @@ impl AttributeTable {
 
     fn group(&mut self, module: &Module, place: u64, mut attributes: Vec<Attribute>) -> (u64, AttrSet) {
         self.has_untyped |= attributes.iter().any(|&attribute| is_untyped(attribute));
+        self.has_strict_fp |= attributes.contains(&Attribute::flag(AttrKind::StrictFP));
         ir_upgrade::upgrade_attributes(module, &mut attributes, place == FUNCTION_ATTRIBUTES);
         (place, module.attr_set(&attributes))
     }

@@ -122,12 +122,23 @@ fn simple(
             };
             require(ty == Type::PTR && types.as_function(signature).is_some(), "inline assembly is not a function")?;
             let flags = AsmFlags::from_bits_truncate(operands.next()? as u8);
-            let text = module.symbols.intern(bytes(operands.counted()?));
+            let text = module.symbols.intern(with_portable_comment(bytes(operands.counted()?)));
             let constraints = module.symbols.intern(bytes(operands.counted()?));
             module.const_inline_asm(InlineAsm { signature, text, constraints, flags })
         }
         _ => return Ok(None),
     }))
+}
+
+/// The marker that Objective-C's runtime looks for once had a comment that AArch64 assemblers refuse.
+fn with_portable_comment(mut text: Vec<u8>) -> Vec<u8> {
+    let find = |wanted: &[u8]| text.windows(wanted.len()).position(|window| window == wanted);
+    if text.starts_with(b"mov\tfp")
+        && let (Some(comment), Some(_)) = (find(b"# marker"), find(b"objc_retainAutoreleaseReturnValue"))
+    {
+        text[comment] = b';';
+    }
+    text
 }
 
 type Constants = SmallVec<[Const; 8]>;

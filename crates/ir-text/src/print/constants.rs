@@ -157,6 +157,19 @@ impl Printer<'_> {
         }
     }
 
+    /// A comma and a shuffle's mask, which is never written as `splat`.
+    pub(super) fn shuffle_mask(&mut self, mask: Const) {
+        self.out.text(", ");
+        match self.module.constant(mask) {
+            Constant::Data { ty, bytes } => {
+                self.ty(ty);
+                self.out.byte(b' ');
+                self.data(ty, bytes);
+            }
+            _ => self.typed_constant(mask),
+        }
+    }
+
     fn expression(&mut self, expr: Expr<'_>) {
         self.out.text(expr.op.keyword());
         self.flags(expr.flags);
@@ -175,7 +188,11 @@ impl Printer<'_> {
             self.ty(source);
             self.out.text(", ");
         }
-        self.commas(expr.operands, |p, &operand| p.typed_constant(operand));
+        let mask = expr.operands.last().filter(|_| expr.op == ExprOp::ShuffleVector);
+        self.commas(&expr.operands[..expr.operands.len() - usize::from(mask.is_some())], |p, &operand| {
+            p.typed_constant(operand)
+        });
+        mask.into_iter().for_each(|&mask| self.shuffle_mask(mask));
         if let ExprOp::Cast(_) = expr.op {
             self.out.text(" to ");
             self.ty(expr.ty);

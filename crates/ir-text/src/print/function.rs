@@ -94,6 +94,10 @@ impl<'m> Printer<'m> {
         self.value(value);
     }
 
+    pub(super) fn predecessors_of(&self, block: Block) -> &[Block] {
+        self.locals.predecessors.of(block)
+    }
+
     fn block_header(&mut self, block: Block) {
         self.out.byte(b'\n');
         let line_start = self.out.len();
@@ -150,6 +154,9 @@ impl<'m> Printer<'m> {
                 }
                 if let Some((_, attachments)) = attached.next_if(|&(owner, _)| owner == inst) {
                     self.attachments(", ", attachments);
+                }
+                if self.shared.has_relocations {
+                    self.relocation_comment(inst);
                 }
                 self.out.byte(b'\n');
             }

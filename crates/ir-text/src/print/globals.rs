@@ -185,16 +185,13 @@ impl Printer<'_> {
         let (module, signature) = (self.module, self.module.types.signature(global.value_type));
         let (attrs, body) = (module.attrs.function(function.attrs), module[id].body());
         self.out.byte(b'\n');
-        if let Some(intrinsic) =
-            module.name(id).starts_with(b"llvm.").then(|| ir_core::Intrinsic::lookup(module.name(id)))
-        {
-            self.out.text_if(intrinsic.is_none(), "; Unknown intrinsic\n");
-        }
         if module.attrs.iter(attrs).first().is_some_and(|first| first.kind() != AttrKind::String) {
             self.out.text("; Function Attrs:");
             self.cached(self.shared.attr_comments.get(attrs.index() as u32), |p| p.attributes(attrs, Style::Comment));
             self.out.byte(b'\n');
         }
+        let is_unknown = module.name(id).starts_with(b"llvm.") && ir_core::Intrinsic::lookup(module.name(id)).is_none();
+        self.out.text_if(is_unknown, "; Unknown intrinsic\n");
         self.out.text(if function.is_definition { "define" } else { "declare" });
         self.attachments(" ", &global.attachments);
         self.linkage_options(global);

@@ -217,6 +217,11 @@ impl Printer<'_> {
             _ if opcode.is_pad() || matches!(opcode, Opcode::CatchRet | Opcode::CleanupRet) => {
                 self.exception_instruction(inst)
             }
+            Op::ShuffleVector { lhs, rhs, mask } => {
+                self.out.byte(b' ');
+                self.typed_values(&[lhs, rhs]);
+                self.shuffle_mask(mask);
+            }
             op => {
                 if let Op::FNeg { flags, .. } | Op::Select { flags, .. } = op {
                     self.flags(flags);

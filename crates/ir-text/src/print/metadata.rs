@@ -142,6 +142,7 @@ impl Printer<'_> {
                 self.out.quoted(&module.symbols[md.as_string().unwrap_or_default()])
             }
             (FieldType::Size, Some(size)) if let Some(size) = module.const_as_u64(size) => self.out.number(size),
+            (FieldType::Bound, Some(_)) if node.kind() == NodeKind::SubrangeType => self.metadata(md),
             (FieldType::Bound, Some(bound)) if let Some(bound) = module.const_as_i64(bound) => self.out.signed(bound),
             (FieldType::Bound, None) if node.kind() == NodeKind::GenericSubrange => {
                 let elements =

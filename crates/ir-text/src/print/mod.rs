@@ -11,6 +11,7 @@ mod instructions;
 mod metadata;
 mod numbering;
 mod output;
+mod relocations;
 mod summary;
 
 pub(crate) use constants::float_text;
@@ -34,12 +35,24 @@ struct Shared<'m> {
     globals: Table<OnceLock<Snippet>>,
     /// The numbers of the blocks of each function that a `blockaddress` names.
     block_numbers: Table<OnceLock<Vec<u32>>>,
+    has_relocations: bool,
 }
 
 impl<'m> Shared<'m> {
     fn new(module: &'m Module, numbering: Numbering) -> Self {
         let (types, attr_sets, attr_comments, attachment_kinds, globals, block_numbers) = Default::default();
-        Self { module, numbering, types, attr_sets, attr_comments, attachment_kinds, globals, block_numbers }
+        let has_relocations = module.functions.iter().any(|&id| relocations::is_relocate(module, id));
+        Self {
+            module,
+            numbering,
+            types,
+            attr_sets,
+            attr_comments,
+            attachment_kinds,
+            globals,
+            block_numbers,
+            has_relocations,
+        }
     }
 }
 

@@ -25,9 +25,8 @@ pub fn find(module: &Module, name: &str, signature: Type) -> Option<Upgrade> {
     let among = |stems: &[&'static str]| stems.iter().copied().find(|stem| is(name, stem));
     match *params {
         [ty] if let Some(stem) = among(&["ctlz", "cttz"]) => to(stem, &[ty], |call| append(call, &[Const::FALSE])),
-        [_, _] if is(name, "coro.end") => {
-            to("coro.end", &[], |call| append(call, &[call.module.const_zero(Type::TOKEN)]))
-        }
+        [_, _] if is(name, "coro.end") => to("coro.end", &[], coroutine_end),
+        [_, _, _] if is(name, "coro.end") && result != Type::VOID => to("coro.end", &[], coroutine_end),
         [pointer, _] | [pointer, _, _] if is(name, "objectsize") => {
             to("objectsize", &[result, pointer], |call| append(call, &[Const::FALSE; 2][call.args.len() - 2..]))
         }
@@ -73,6 +72,22 @@ fn append(call: &mut Expander<'_, '_>, extra: &[Const]) -> Option<()> {
     let args: Vec<Value> = call.args.iter().copied().chain(extra.iter().map(|&constant| constant.into())).collect();
     let new = call.call_replacement(&args)?;
     call.finish_named(new)
+}
+
+/// It had no token, and then a result: whether the code is not in the coroutine's first part.
+fn coroutine_end(call: &mut Expander<'_, '_>) -> Option<()> {
+    let none = call.module.const_zero(Type::TOKEN).into();
+    call.call_replacement(&[call.args[0], call.args[1], call.args.get(2).copied().unwrap_or(none)])?;
+    let (body, old) = (&*call.editor.body, Value::from(call.inst));
+    if !body.insts().any(|inst| body.operands(inst).contains(&old)) {
+        return if call.result == Type::VOID {
+            call.remove()
+        } else {
+            call.finish(call.module.const_poison(call.result))
+        };
+    }
+    let in_ramp = call.call("llvm.coro.is_in_ramp", &[], &[])?;
+    call.binary(ir_core::BinaryOp::Xor, in_ramp.into(), Const::TRUE.into()).and_then(|result| call.finish_named(result))
 }
 
 /// `set` with this alignment, or with none if it is zero.
@@ -169,7 +184,11 @@ pub fn named_struct_result(module: &Module, name: &str, signature: Type) -> Opti
 /// Functions of Objective-C's runtime, which became intrinsics in LLVM 8. All but one are upgraded only in a
 /// module that `had_marker`.
 pub fn arc_runtime(module: &Module, name: &[u8], signature: Type, had_marker: bool) -> Option<Upgrade> {
-    let stem = if name == b"clang.arc.use" { name } else { name.strip_prefix(b"objc_").filter(|_| had_marker)? };
+    let stem = if name == b"clang.arc.use" {
+        name
+    } else {
+        name.strip_prefix(b"objc_").filter(|rest| had_marker && !rest.contains(&b'.'))?
+    };
     let stem = std::str::from_utf8(stem).ok()?.replace("sync_", "sync.").replace("arc_annotation_", "arc.annotation.");
     let stem = if stem.starts_with("arc.") {
         stem.replace('_', ".")

@@ -15,7 +15,8 @@ fn dereferenced(call: &Expander<'_, '_>, expression: Md) -> Md {
         node.operations().take_while(|op| op.code != dwarf::DW_OP_stack_value && op.code != dwarf::DW_OP_LLVM_fragment);
     let mut elements: Vec<u64> = node.elements().collect();
     elements.insert(leading.map(|op| 1 + op.arguments().len()).sum(), dwarf::DW_OP_deref.into());
-    call.module.metadata.add(&NodeDraft::expression(&elements))
+    let adding_nothing = [dwarf::DW_OP_plus_uconst.into(), 0];
+    call.module.metadata.add(&NodeDraft::expression(elements.strip_prefix(&adding_nothing).unwrap_or(&elements)))
 }
 
 fn to_record(call: &mut Expander<'_, '_>) -> Option<()> {

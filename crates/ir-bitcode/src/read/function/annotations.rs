@@ -6,7 +6,9 @@ use crate::read::error::{Result, damaged, require};
 use crate::read::operands::{Operands, missing};
 use bitstream::{Entry, Reader, Record};
 use ir_core::di::location;
-use ir_core::{Attachment, DebugRecord, Inst, Md, NodeDraft, NodeKind, RecordKind};
+use ir_core::{
+    Attachment, AttachmentKind, Constant, DebugRecord, HashSet, Inst, Md, NodeDraft, NodeKind, Opcode, RecordKind,
+};
 
 impl Decoder<'_> {
     #[inline(always)]
@@ -87,6 +89,7 @@ impl Decoder<'_> {
             }
             let (kind, node) = (self.tables.attachment_kind(kind)?, self.node(id)?);
             match inst {
+                Some(inst) if kind == AttachmentKind::PROF && self.has_stray_weights(inst, node) => {}
                 Some(inst) => self.body.attach(inst, kind, node),
                 None => self.body.function_attachments.push(Attachment { kind, node }),
             }
@@ -147,18 +150,50 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// An order has an entry for each branch to its block, and then one for its `blockaddress` if it has one.
+    /// An order also has an entry for its block's `blockaddress`, if there is one. That use arises where the
+    /// function first has it as an operand, or else before the function.
     fn keep_orders_of_branches(&mut self) {
-        let mut branches = vec![0; self.body.block_count()];
-        for target in self.body.blocks().flat_map(|block| self.body.successors(block)) {
-            branches.get_mut(target.index()).into_iter().for_each(|count| *count += 1);
+        let body = &mut *self.body;
+        let own_constants: HashSet<_> =
+            self.buffers.values.iter().map(|slot| slot.value).filter(|value| value.as_const().is_some()).collect();
+        // For each block, its branches, and how many of those come before its address is taken.
+        let mut branches = vec![(0, None); body.block_count()];
+        for &operand in body.insts().flat_map(|inst| {
+            body.operands(inst).iter().take(if body.opcode(inst) == Opcode::Phi { 0 } else { usize::MAX })
+        }) {
+            if let Some((count, _)) = operand.as_block().and_then(|block| branches.get_mut(block.index())) {
+                *count += 1;
+            } else if let Some(constant) = operand.as_const()
+                && let Constant::BlockAddress { function, block } = self.module.constant(constant)
+                && function == self.function
+                && own_constants.contains(&operand)
+                && let Some((count, earlier)) = branches.get_mut(block.index())
+            {
+                earlier.get_or_insert(*count);
+            }
         }
-        self.body.predecessor_orders.retain_mut(|(block, order)| {
-            let count = branches.get(block.index()).copied().unwrap_or(0);
-            if let Some(address) = (order.len() == count + 1).then(|| order.pop()).flatten() {
+        body.predecessor_orders.retain_mut(|(block, order)| {
+            let (count, earlier) = branches.get(block.index()).copied().unwrap_or_default();
+            if order.len() == count + 1 {
+                let address = order.remove(count - earlier.unwrap_or(0));
                 order.iter_mut().for_each(|position| *position -= u32::from(*position > address));
             }
             order.len() == count
         });
+    }
+
+    /// Whether `node` has more or fewer branch weights than `inst` has outcomes, as old files were allowed to.
+    fn has_stray_weights(&self, inst: Inst, node: Md) -> bool {
+        let Some((&label, weights)) = self.module.metadata.elements(node).split_first() else { return false };
+        let outcomes = match self.body.opcode(inst) {
+            Opcode::Call => 1,
+            Opcode::Select => 2,
+            Opcode::Br | Opcode::CondBr | Opcode::Switch | Opcode::IndirectBr => {
+                self.body.operands(inst).iter().filter_map(|operand| operand.as_block()).count()
+            }
+            _ => return false,
+        };
+        label.as_string().is_some_and(|label| &self.module.symbols[label] == b"branch_weights")
+            && weights.iter().filter(|weight| weight.as_string().is_none()).count() != outcomes
     }
 }

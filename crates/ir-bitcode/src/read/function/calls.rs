@@ -79,6 +79,10 @@ impl Decoder<'_> {
 
     pub(super) fn bundle(&mut self, operands: &mut Operands) -> Result<()> {
         let tag = entry(&self.tables.bundle_tags, operands.next()?, "bundle tag")?;
+        // Before LLVM 14 this bundle did not name its function, and without that it says nothing.
+        if operands.is_empty() && &self.module.symbols[tag] == b"clang.arc.attachedcall" {
+            return Ok(());
+        }
         let start = self.buffers.bundle_operands.len();
         while let Some(&first) = operands.0.first() {
             let value = if first == bits::BUNDLE_METADATA {
@@ -117,6 +121,9 @@ impl Decoder<'_> {
         if tables.types.has_typed_pointers {
             attrs = self.with_pointees(attrs, callee.value, recorded, function.params.len())?;
         }
+        if tables.attributes.has_strict_fp {
+            attrs = self.without_stray_strict_fp(attrs, callee.value);
+        }
         if !tables.is_current {
             let type_of = |&argument: &Value| match argument.as_forward() {
                 Some(index) => {
@@ -133,6 +140,23 @@ impl Decoder<'_> {
             result: function.result,
             recorded: tables.types.part(recorded, 0),
         })
+    }
+
+    /// On a call in a function that is not `strictfp` itself, that attribute used to mean `nobuiltin`.
+    fn without_stray_strict_fp(&self, list: AttrList, callee: Value) -> AttrList {
+        let (module, attrs) = (self.module, &self.module.attrs);
+        let is_strict = |list| attrs.has(attrs.function(list), AttrKind::StrictFP);
+        if !is_strict(list)
+            || module[self.function].as_function().is_some_and(|caller| is_strict(caller.attrs))
+            || callee.as_global().is_some_and(|id| module.name(id).starts_with(b"llvm.experimental.constrained."))
+        {
+            return list;
+        }
+        let replace = |&old: &Attribute| {
+            if old.kind() == AttrKind::StrictFP { Attribute::flag(AttrKind::NoBuiltin) } else { old }
+        };
+        let own: Vec<_> = attrs.iter(attrs.function(list)).iter().map(replace).collect();
+        attrs.list(module.attr_set(&own), attrs.result(list), attrs.params(list))
     }
 
     /// Adds to `attrs` the types that a call with typed pointers left unsaid.

@@ -48,6 +48,7 @@ struct Buffers {
 struct Decoder<'a> {
     module: &'a Module,
     tables: &'a Tables,
+    function: GlobalId,
     body: &'a mut Body,
     buffers: &'a mut Buffers,
     block_count: u64,
@@ -89,8 +90,16 @@ pub fn read(
             recorded: tables.types.part(definition.signature, index + 1),
         }));
         let mut record = Record { operands: std::mem::take(&mut buffers.record), blob: &[] };
-        let mut decoder =
-            Decoder { module, tables, body, buffers, block_count: 0, last_location: Md::NULL, personality: None };
+        let mut decoder = Decoder {
+            module,
+            tables,
+            function,
+            body,
+            buffers,
+            block_count: 0,
+            last_location: Md::NULL,
+            personality: None,
+        };
         decoder.entries(stream, definition.block, &mut record)?;
         decoder.finish()?;
         let personality = decoder.personality;

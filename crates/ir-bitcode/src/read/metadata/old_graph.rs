@@ -4,8 +4,8 @@ use super::old_records::Note;
 use ir_core::di::{self, Field, compile_unit, composite_type, global_variable_expression, subprogram};
 use ir_core::dwarf::{DW_OP_constu, DW_OP_deref, DW_OP_stack_value};
 use ir_core::{
-    Attachment, AttachmentKind, Body, Const, Constant, GlobalId, HashMap, HashSet, Md, MdKind, Metadata, Module,
-    NodeDraft, NodeKind, Op, RecordKind,
+    Attachment, AttachmentKind, Body, Constant, GlobalId, HashMap, HashSet, Md, MdKind, Metadata, Module, NodeDraft,
+    NodeKind, Op, RecordKind,
 };
 
 /// What a module's old debug info asks of its function bodies.
@@ -39,7 +39,9 @@ impl OldDebugInfo {
                     }
                 }
                 Note::Function(function) => _ = self.subprograms.insert(function, md),
-                Note::Variable(place) => variables.push((md, place)),
+                Note::Variable(place) => {
+                    variables.push((md, by_id.get((place as usize).wrapping_sub(1)).copied().unwrap_or_default()))
+                }
                 Note::Dereferencing => self.has_dereferencing = true,
                 Note::Identified => {
                     const FORWARD_DECLARATION: u64 = 1 << 2;
@@ -99,43 +101,43 @@ fn resolve_identifiers(metadata: &Metadata, md: Md, resolve: &impl Fn(Md) -> Md)
 }
 
 /// Puts each variable in a `DIGlobalVariableExpression`, for its unit's list and for the global that it describes.
-fn wrap_variables(module: &mut Module, variables: &[(Md, Option<Const>)]) {
-    let wrap = |metadata: &Metadata, variable: Md, elements: &[u64]| {
+fn wrap_variables(module: &mut Module, variables: &[(Md, Md)]) {
+    let wrap = |metadata: &Metadata, variable: Md, expression: Md| {
         let mut draft = NodeDraft::new(NodeKind::GlobalVariableExpression);
         draft.set_distinct(true);
         draft.set(global_variable_expression::VAR, variable);
-        draft.set(global_variable_expression::EXPR, metadata.add(&NodeDraft::expression(elements)));
+        draft.set(global_variable_expression::EXPR, expression);
         metadata.add(&draft)
     };
-    let is_bare = |metadata: &Metadata, md| metadata.get_as(md, NodeKind::GlobalVariable).is_some();
-    for id in module.variables.clone() {
-        let mut attachments = std::mem::take(&mut module[id].attachments);
-        for attachment in attachments.iter_mut().filter(|attachment| is_bare(&module.metadata, attachment.node)) {
-            attachment.node = wrap(&module.metadata, attachment.node, &[]);
-        }
-        module[id].attachments = attachments;
-    }
-    let mut values = HashMap::default();
+    let (empty, mut with_expression) = (module.metadata.add(&NodeDraft::expression(&[])), HashMap::default());
     for &(variable, place) in variables {
-        match place.map(|place| module.constant(place)) {
+        let expression = match place.as_const().map(|place| module.constant(place)) {
             Some(Constant::Int { bits, .. }) => {
-                _ = values.insert(variable, [DW_OP_constu.into(), bits, DW_OP_stack_value.into()])
+                module.metadata.add(&NodeDraft::expression(&[DW_OP_constu.into(), bits, DW_OP_stack_value.into()]))
             }
             Some(Constant::Global(id)) if module[id].as_variable().is_some() => {
-                let node = wrap(&module.metadata, variable, &[]);
-                module[id].attachments.push(Attachment { kind: AttachmentKind::DBG, node });
+                module[id].attachments.push(Attachment { kind: AttachmentKind::DBG, node: variable });
+                continue;
             }
-            _ => {}
-        }
+            _ if place.node_index().is_some() => place,
+            _ => continue,
+        };
+        with_expression.insert(variable, wrap(&module.metadata, variable, expression));
+    }
+    let wrapped = |metadata: &Metadata, md: Md| match metadata.get_as(md, NodeKind::GlobalVariable) {
+        Some(_) => with_expression.get(&md).copied().unwrap_or_else(|| wrap(metadata, md, empty)),
+        None => md,
+    };
+    for id in module.variables.clone() {
+        let mut attachments = std::mem::take(&mut module[id].attachments);
+        attachments.iter_mut().for_each(|attachment| attachment.node = wrapped(&module.metadata, attachment.node));
+        module[id].attachments = attachments;
     }
     let metadata = &module.metadata;
     for &unit in module.named_nodes("llvm.dbg.cu") {
         update(metadata, unit, NodeKind::CompileUnit, compile_unit::GLOBALS, |list| {
-            let wrapped = metadata.elements(list).iter().map(|&md| match is_bare(metadata, md) {
-                true => wrap(metadata, md, values.get(&md).map_or(&[], |elements| elements)),
-                false => md,
-            });
-            if list.is_null() { list } else { metadata.tuple(&wrapped.collect::<Vec<_>>()) }
+            let elements: Vec<_> = metadata.elements(list).iter().map(|&md| wrapped(metadata, md)).collect();
+            if list.is_null() { list } else { metadata.tuple(&elements) }
         });
     }
 }

@@ -11,6 +11,10 @@ use ir_core::dwarf::{DW_OP_LLVM_fragment, DW_OP_constu, DW_OP_deref, DW_OP_minus
 use ir_core::{Const, GlobalId, Md, NodeDraft, NodeKind, Type, di};
 use smallvec::SmallVec;
 
+/// The flag that said `DISPFlagMainSubprogram`, and that flag's bit now.
+const WAS_MAIN: u64 = 1 << 21;
+const MAIN_BIT: u32 = 8;
+
 /// Something to do with a node once all have been read.
 #[derive(Clone, Copy)]
 pub enum Note {
@@ -18,8 +22,9 @@ pub enum Note {
     Subprograms(u64),
     /// It is a subprogram that names its function, rather than being attached to it.
     Function(GlobalId),
-    /// It is a global variable that says where it is, if anywhere, rather than being in an expression that does.
-    Variable(Option<Const>),
+    /// It is a global variable that says where it is, rather than being in an expression that does. The operand
+    /// names a global, an integer, a `DIExpression` or nothing.
+    Variable(u64),
     /// It is a type that others refer to by its identifier.
     Identified,
     /// It is an expression from when `dbg.declare` of an argument began with a dereference.
@@ -31,7 +36,8 @@ pub enum Note {
 pub fn is_old(kind: NodeKind, operands: &[u64]) -> bool {
     let (header, len) = (operands.first().copied().unwrap_or(0), operands.len());
     match kind {
-        NodeKind::Expression | NodeKind::Subprogram | NodeKind::CompositeType => header & !1 != 6,
+        NodeKind::Expression | NodeKind::CompositeType => header & !1 != 6,
+        NodeKind::Subprogram => header & !1 != 6 || operands.get(11).is_some_and(|flags| flags & WAS_MAIN != 0),
         NodeKind::Subrange | NodeKind::GlobalVariable => header & !1 != 4,
         NodeKind::Enumerator => header & 4 == 0,
         NodeKind::BasicType
@@ -60,7 +66,6 @@ pub fn node<F: Fn(u64) -> Option<Md>>(
     let at = |index: usize| old.get(index).copied().unwrap_or(0);
     let (header, version) = (at(0), at(0) >> 1);
     let number = |value: i64| Md::from(module.const_int(Type::I64, value));
-    let constant = |operand| scope.nullable(operand).map(Md::as_const);
     let mut record = SmallVec::<[u64; 32]>::from_slice(old);
     let mut fields = SmallVec::<[(di::Field, Md); 2]>::new();
     if old.len() < 3 && kind != NodeKind::Expression {
@@ -74,8 +79,9 @@ pub fn node<F: Fn(u64) -> Option<Md>>(
         (NodeKind::Subprogram, 0..=1, _) => {
             let (upgraded, function) = subprogram(old);
             record = SmallVec::from_slice(&upgraded);
-            notes.extend(constant(function)?.and_then(Const::as_global).map(Note::Function));
+            notes.extend(scope.nullable(function)?.as_const().and_then(Const::as_global).map(Note::Function));
         }
+        (NodeKind::Subprogram, 3, 12..) => (record[9], record[11]) = (at(9) | 1 << MAIN_BIT, at(11) & !WAS_MAIN),
         (NodeKind::CompositeType, 0..=1, _) => notes.extend((version == 0 && at(15) != 0).then_some(Note::Identified)),
         (NodeKind::Subrange, 0..=1, _) => {
             let count = if version == 0 { number(at(1) as i64) } else { scope.nullable(at(1))? };
@@ -84,7 +90,7 @@ pub fn node<F: Fn(u64) -> Option<Md>>(
         }
         (NodeKind::GlobalVariable, 0..=1, 11..) => {
             if version == 0 {
-                notes.push(Note::Variable(constant(at(9))?));
+                notes.push(Note::Variable(at(9)));
             }
             (record[9], record[10]) = (at(10), 0);
         }
@@ -115,12 +121,14 @@ pub fn node<F: Fn(u64) -> Option<Md>>(
 
 /// A subprogram from before LLVM 8, whose flags were separate fields, and the function that the oldest ones name.
 fn subprogram(old: &[u64]) -> ([u64; 18], u64) {
-    const WAS_MAIN: u64 = 1 << 21;
     let at = |index: usize| old.get(index).copied().unwrap_or(0);
     let bit = |is_set: bool, bit: u32| u64::from(is_set) << bit;
     let (is_definition, flags) = (at(8) != 0, at(13));
-    let own_flags =
-        at(11) & 3 | bit(at(7) != 0, 2) | bit(is_definition, 3) | bit(at(14) != 0, 4) | bit(flags & WAS_MAIN != 0, 8);
+    let own_flags = at(11) & 3
+        | bit(at(7) != 0, 2)
+        | bit(is_definition, 3)
+        | bit(at(14) != 0, 4)
+        | bit(flags & WAS_MAIN != 0, MAIN_BIT);
     // The sixteenth operand was the function, then nothing, then the unit.
     let (has_sixteenth, has_unit) = (old.len() >= 19, at(0) & 2 != 0);
     let (unit, function) = if has_unit { (at(15), 0) } else { (0, if has_sixteenth { at(15) } else { 0 }) };
