@@ -14,6 +14,7 @@ mod attribute;
 mod body;
 mod calling_conv;
 mod constant;
+mod constraints;
 mod diagnostic;
 mod global;
 mod intern;
@@ -40,6 +41,7 @@ pub use body::{
 };
 pub use calling_conv::CallingConv;
 pub use constant::{AsmFlags, Constant, Expr, ExprOp, InlineAsm, float, sign_extend};
+pub use constraints::{Constraint, ConstraintKind};
 pub use diagnostic::{Diagnostic, Place};
 pub use global::{
     CodeModel, Comdat, ComdatId, DllStorage, Function, Global, GlobalKind, Linkage, Sanitizers, SelectionKind,
