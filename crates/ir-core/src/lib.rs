@@ -54,7 +54,7 @@ pub use metadata::{
     AttachmentKind, AttachmentKinds, Committed, ExpressionOp, Md, MdKind, Metadata, Node, NodeBatch, NodeDraft,
     NodeKind, Target, di, dwarf,
 };
-pub use module::{BodySource, InMemory, Module, NamedMetadata};
+pub use module::{BodySource, InMemory, Module, NamedMetadata, Rank};
 pub use table::Table;
 pub use target_types::TargetTypeInfo;
 pub use types::{FloatKind, FunctionType, StructType, Type, TypeKind, Types};

@@ -20,6 +20,17 @@ pub struct NamedMetadata {
     pub nodes: Vec<Md>,
 }
 
+/// Where a [late declaration](Module::declare_late) goes among the others. Fields are compared in order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rank {
+    /// The step of reading or upgrading that needs it.
+    pub step: u64,
+    /// The name by which it was asked for, compared as text.
+    pub written: Symbol,
+    /// Its place within the step.
+    pub place: u64,
+}
+
 /// One translation unit. Index it with a [`GlobalId`].
 pub struct Module {
     /// The `source_filename`.
@@ -60,7 +71,7 @@ pub struct Module {
     /// Declarations made through `&self`; their ids follow those of `globals`.
     late_globals: boxcar::Vec<Global>,
     /// The id and lowest rank of each late declaration.
-    late_by_name: Mutex<HashMap<Symbol, (GlobalId, u64)>>,
+    late_by_name: Mutex<HashMap<Symbol, (GlobalId, Rank)>>,
     by_name: OnceLock<HashMap<Symbol, GlobalId>>,
     custom_scopes: Mutex<Vec<Symbol>>,
 }
@@ -152,7 +163,7 @@ impl Module {
     /// The function `name`, declared now if there is no global of that name. This lets a body that is being read
     /// or upgraded on any thread use an intrinsic. The new declaration is on no list until
     /// [`Self::adopt_late_declarations`], which orders such declarations by the lowest `rank` given for each.
-    pub fn declare_late(&self, name: &[u8], signature: Type, attrs: AttrList, rank: u64) -> GlobalId {
+    pub fn declare_late(&self, name: &[u8], signature: Type, attrs: AttrList, rank: Rank) -> GlobalId {
         let name = self.symbols.intern(name);
         if let Some(&existing) = self.by_name().get(&name) {
             return existing;
@@ -164,8 +175,12 @@ impl Module {
             global.ty = self.types.pointer(self.data_layout.program_address_space);
             (GlobalId::new(self.globals.len() + self.late_globals.push(global)), rank)
         });
-        *lowest = rank.min(*lowest);
+        *lowest = std::cmp::min_by_key(rank, *lowest, |&rank| self.rank_key(rank));
         *id
+    }
+
+    fn rank_key(&self, rank: Rank) -> impl Ord {
+        (rank.step, &self.symbols[rank.written], rank.place)
     }
 
     /// Appends the declarations of [`Self::declare_late`] to the list of functions, by rank and then by name.
@@ -176,7 +191,7 @@ impl Module {
         self.globals.extend(std::mem::take(&mut self.late_globals));
         let late = std::mem::take(self.late_by_name.get_mut().unwrap_or_else(PoisonError::into_inner));
         let mut late: Vec<_> = late.into_values().collect();
-        late.sort_by_key(|&(id, rank)| (rank, self.name(id)));
+        late.sort_by_key(|&(id, rank)| (self.rank_key(rank), self.name(id)));
         self.functions.extend(late.into_iter().map(|(id, _)| id));
         self.by_name.take();
     }

@@ -110,7 +110,8 @@ impl BodyChecker<'_> {
             Kind::ANNOTATION => (true, !operands.is_empty() && operands.iter().all(is_strings)),
             Kind::CALLSITE => (opcode.is_call(), self.is_call_stack(node)),
             Kind::MEMPROF => {
-                let is_block = |&block: &Md| matches!(module.metadata.elements(block), [stack, kind, ..] if self.is_call_stack(*stack) && kind.as_string().is_some());
+                let is_size = |&pair: &Md| module.metadata.elements(pair).len() == 2 && self.is_call_stack(pair);
+                let is_block = |&block: &Md| matches!(module.metadata.elements(block), [stack, kind, sizes @ ..] if self.is_call_stack(*stack) && kind.as_string().is_some() && sizes.iter().all(is_size));
                 (opcode.is_call(), !operands.is_empty() && operands.iter().all(is_block))
             }
             Kind::CALLEE_TYPE => {
@@ -134,13 +135,18 @@ impl BodyChecker<'_> {
                 opcode.is_call(),
                 matches!(operands, [name, flag] if name.as_string().is_some() && self.int_of(*flag).is_some()),
             ),
+            Kind::LOOP => {
+                let locations = operands.iter().filter(|&&md| module.metadata.get_as(md, NodeKind::Location).is_some());
+                locations.into_iter().try_for_each(|&location| self.location(location, self.body.subprogram()))?;
+                (true, true)
+            }
             Kind::DI_ASSIGN_ID => {
                 ensure_debug!(
-                    matches!(opcode, Opcode::Alloca | Opcode::Store | Opcode::Call)
+                    (matches!(opcode, Opcode::Alloca | Opcode::Store) || self.is_storing_intrinsic(inst))
                         && view.kind() == NodeKind::AssignId,
                     "`!DIAssignID` belongs on an instruction that writes memory"
                 );
-                ensure_debug!(self.claim(node, self.id), "this `!DIAssignID` is also used in another function");
+                ensure_debug!(self.claim(node, self.id), "this `!DIAssignID` is also attached in another function");
                 (true, true)
             }
             _ => (true, true),
@@ -148,6 +154,14 @@ impl BodyChecker<'_> {
         ensure!(is_in_place, "`!{}` does not apply to this instruction", name());
         ensure!(is_well_formed, "this is not the form that `!{}` takes", name());
         self.node(node, if kind == Kind::LOOP { Locations::Allowed } else { Locations::Refused })
+    }
+
+    fn is_storing_intrinsic(&self, inst: Inst) -> bool {
+        let callee = self.body.op(inst).as_call().and_then(|call| call.callee.as_global());
+        let name = callee.and_then(|callee| self.module.name(callee).strip_prefix(b"llvm.")).unwrap_or_default();
+        let stores =
+            ["mem", "vp.store", "vp.scatter", "masked.store", "masked.scatter", "experimental.vp.strided.store"];
+        stores.iter().any(|start| name.starts_with(start.as_bytes()))
     }
 
     fn is_call_stack(&self, node: Md) -> bool {

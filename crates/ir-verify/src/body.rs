@@ -36,6 +36,10 @@ pub struct Found {
     pub funclets: bool,
     pub convergence_tokens: bool,
     pub frame_escape: bool,
+    pub preallocations: bool,
+    pub statepoints: bool,
+    /// Intrinsics that may become calls, and have no "funclet" bundle.
+    pub runtime_calls: Vec<Inst>,
     pub swift_errors: Vec<Inst>,
 }
 
@@ -83,6 +87,9 @@ pub(crate) fn check(context: Context<'_>, id: GlobalId, body: &Body, scratch: &m
     checker.restricted_values()?;
     if checker.found.funclets {
         checker.funclets()?;
+    }
+    if checker.found.preallocations || checker.found.statepoints {
+        checker.token_uses()?;
     }
     if checker.found.convergence_tokens {
         checker.convergence()?;

@@ -96,6 +96,39 @@ impl<'a> BodyChecker<'a> {
             && matches!(name, Some(b"retain" | b"claim" | b"unsafeClaim"))
     }
 
+    /// Checks what the tokens of statepoints and preallocated calls are passed to.
+    pub fn token_uses(&self) -> Check {
+        const SETUP: &str = "llvm.call.preallocated.setup";
+        let mut consumed = ir_core::HashSet::default();
+        let mut check = |inst: Inst, token: Value| {
+            let calls = |names: &[&str]| names.iter().any(|name| self.call_of(inst.into(), name).is_some());
+            if self.call_of(token, "llvm.experimental.gc.statepoint").is_some() {
+                let is_projection = calls(&["llvm.experimental.gc.result", "llvm.experimental.gc.relocate"]);
+                ensure!(is_projection, "a statepoint's token can only give its result or a relocation");
+            } else if let Some(setup) = self
+                .call_of(token, SETUP)
+                .filter(|_| !calls(&["llvm.call.preallocated.arg", "llvm.call.preallocated.teardown"]))
+            {
+                let call =
+                    self.body.op(inst).as_call().filter(|call| self.bundle(call, "preallocated") == Some(&[token]));
+                let attrs = &self.module.attrs;
+                let count = call.map(|call| {
+                    attrs.params(call.attrs).iter().filter(|&&set| attrs.has(set, AttrKind::Preallocated)).count()
+                        as u64
+                });
+                let fits = count.is_some_and(|count| count > 0 && Some(count) == self.literal(setup.args[0]));
+                ensure!(
+                    fits && consumed.insert(token),
+                    "the token of `{SETUP}` goes to one call, with that many `preallocated` arguments"
+                );
+            }
+            Ok(())
+        };
+        self.body.insts().try_for_each(|inst| {
+            self.body.operands(inst).iter().try_for_each(|&token| crate::body::at(inst, check(inst, token)))
+        })
+    }
+
     /// The bundles of `llvm.assume`, which are named after attributes.
     pub fn assumptions(&self, call: &Call<'_>) -> Check {
         let module = self.module;
@@ -111,7 +144,9 @@ impl<'a> BodyChecker<'a> {
                 _ if tag == b"ignore" => true,
                 _ if tag == b"separate_storage" => operands.len() == 2 && operands.iter().all(is_pointer),
                 (None, _) => {
-                    return Err(crate::invalid(format_args!("\"{name}\" is not an attribute, so it cannot be assumed")));
+                    return Err(crate::invalid(format_args!(
+                        "\"{name}\" is not an attribute, so it cannot be assumed"
+                    )));
                 }
                 (Some(AttrKind::Align), [pointer, numbers @ ..]) => {
                     is_pointer(pointer) && (1..=2).contains(&numbers.len()) && numbers.iter().all(is_int)

@@ -125,7 +125,8 @@ impl<'a> BodyChecker<'a> {
 
     fn constrained_arguments(&self, call: &Call<'_>) -> Check {
         let (module, attrs) = (self.module, &self.module.attrs);
-        let declared = self.direct_callee(call).map_or(AttrList::EMPTY, |callee| callee.attrs);
+        let callee = call.callee.as_global().and_then(|callee| module[callee].as_function());
+        let declared = callee.map_or(AttrList::EMPTY, |callee| callee.attrs);
         let on_function = |list, kind| attrs.has(attrs.function(list), kind);
         let callee_name = call.callee.as_global().map_or(&[][..], |callee| module.name(callee));
         ensure!(
@@ -164,7 +165,7 @@ impl<'a> BodyChecker<'a> {
                 !attrs.has(own, AttrKind::ImmArg) || attrs.has(of_callee, AttrKind::ImmArg),
                 "an argument can be `immarg` only if the parameter is"
             );
-            if attrs.has(of_callee, AttrKind::ImmArg) {
+            if attrs.has(of_callee, AttrKind::ImmArg) && !callee_name.starts_with(b"llvm.amdgcn.atomic.") {
                 let is_number = |&constant: &ir_core::Const| {
                     matches!(
                         module.constant(constant),

@@ -43,8 +43,8 @@ impl BodyChecker<'_> {
         );
         let needs_token = is_convergent && !is_entry && !is_anchor;
         ensure!(
-            token.is_none() || needs_token,
-            "only a convergent call, other than the entry and anchor intrinsics, takes a convergence token"
+            token.is_none() || !(is_entry || is_anchor),
+            "the entry and anchor intrinsics take no convergence token"
         );
         ensure!(
             token.is_some() || !needs_token,

@@ -195,6 +195,15 @@ impl Context<'_> {
             Kind::FixedPointType => {
                 tag_among(di::fixed_point_type::TAG, &[DW_TAG_base_type])?;
                 tag_among(di::fixed_point_type::ENCODING, &[DW_ATE_signed_fixed, DW_ATE_unsigned_fixed])?;
+                use di::fixed_point_type::{DENOMINATOR, FACTOR, KIND, NUMERATOR};
+                let has_ratio = [NUMERATOR, DENOMINATOR]
+                    .iter()
+                    .any(|&field| node.get(field).as_const().is_some_and(|value| !self.module.is_zero(value)));
+                let is_rational = (FIXED_POINT_KINDS.name)(node.int(KIND) as u32) == Some("Rational");
+                ensure_debug!(
+                    if is_rational { node.int(FACTOR) == 0 } else { !has_ratio },
+                    "a rational type has a numerator and denominator, and any other a `factor`"
+                );
             }
             Kind::StringType => tag_among(di::string_type::TAG, &[DW_TAG_string_type])?,
             Kind::DerivedType => self.derived_type(node)?,

@@ -26,7 +26,7 @@ impl BodyChecker<'_> {
         body.records.iter().try_for_each(|record| at(record.before, self.record(record, subprogram)))
     }
 
-    fn location(&self, md: Md, subprogram: Md) -> Check {
+    pub fn location(&self, md: Md, subprogram: Md) -> Check {
         ensure_debug!(self.module.metadata.get_as(md, NodeKind::Location).is_some(), "`!dbg` must be a `!DILocation`");
         self.node(md, Locations::Allowed)?;
         ensure_debug!(
@@ -75,7 +75,6 @@ impl BodyChecker<'_> {
                 metadata.get_as(record.assign_id, NodeKind::AssignId).is_some(),
                 "`#dbg_assign` needs a `!DIAssignID`"
             );
-            ensure_debug!(self.claim(record.assign_id, self.id), "this `!DIAssignID` is also used in another function");
             ensure_debug!(
                 !matches!(record.address.kind(), MdKind::ArgList(_)),
                 "the address of `#dbg_assign` cannot be a list"
@@ -108,7 +107,7 @@ impl BodyChecker<'_> {
     fn described_value(&mut self, value: Md, expression: Md) -> Check {
         let (metadata, attrs) = (&self.module.metadata, &self.module.attrs);
         let is_value = match value.kind() {
-            MdKind::Node => metadata.get(value).is_some_and(|node| node.operands().is_empty()),
+            MdKind::Node => metadata.get(value).is_some_and(|node| node.kind() == NodeKind::Tuple),
             kind => matches!(kind, MdKind::Local(_) | MdKind::Const(_) | MdKind::ArgList(_)),
         };
         ensure_debug!(is_value, "a debug record describes a value, a `!DIArgList` or `!{{}}`");

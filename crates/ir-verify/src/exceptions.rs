@@ -145,6 +145,7 @@ impl BodyChecker<'_> {
                 return at(pad, Err(crate::invalid("a pad cannot be nested within itself")));
             }
         }
+        self.runtime_calls_outside_funclets()?;
         let mut exits = HashMap::default();
         for block in body.blocks() {
             let terminator = body.terminator(block);
@@ -168,6 +169,25 @@ impl BodyChecker<'_> {
             )?;
         }
         Ok(())
+    }
+
+    /// An intrinsic that may become a call needs a "funclet" bundle if it is within a pad.
+    fn runtime_calls_outside_funclets(&self) -> Check {
+        let body = self.body;
+        let is_pad = |block: &Block| matches!(body.opcode(self.head(*block)), Opcode::CatchPad | Opcode::CleanupPad);
+        let mut pending: Vec<Block> =
+            body.blocks().filter(|_| !self.found.runtime_calls.is_empty()).filter(is_pad).collect();
+        let mut within: HashSet<Block> = pending.iter().copied().collect();
+        while let Some(block) = pending.pop() {
+            let stays = |next: &Block| {
+                body.opcode(body.terminator(block)) != Opcode::CatchRet && !body.opcode(self.head(*next)).is_pad()
+            };
+            pending.extend(body.successors(block).filter(stays).filter(|&next| within.insert(next)));
+        }
+        let unmarked = self.found.runtime_calls.iter().find(|&&call| within.contains(&body.block_of(call)));
+        unmarked.map_or(Ok(()), |&call| {
+            at(call, Err(crate::invalid("within a pad, this intrinsic needs a \"funclet\" bundle")))
+        })
     }
 
     /// Checks the edges out of `block`, and records in `exits` where each pad that they leave unwinds to.

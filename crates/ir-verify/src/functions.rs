@@ -61,6 +61,29 @@ impl Context<'_> {
         } else {
             ensure!(!function.is_definition, "a function whose name starts with `llvm.` cannot be defined");
         }
+        if matches!(role, Role::Intrinsic(Some(intrinsic)) if intrinsic.name() == "llvm.experimental.deoptimize") {
+            let mut others = module
+                .functions
+                .iter()
+                .filter(|&&other| self.role(other) == role)
+                .filter_map(|&other| module[other].as_function());
+            ensure!(
+                others.all(|other| other.convention == function.convention),
+                "every `llvm.experimental.deoptimize` must have the same calling convention"
+            );
+        }
+        if let Some(variant) = module.string_attr(own, "alloc-variant-zeroed").and_then(|name| module.find_global(name))
+        {
+            let (family, theirs) = (
+                module.string_attr(own, "alloc-family"),
+                module[variant].as_function().map(|other| attrs.function(other.attrs)).unwrap_or_default(),
+            );
+            let zeroes = attrs.get(theirs, AttrKind::AllocKind).is_some_and(|kind| kind.int() >> 4 & 1 != 0);
+            let fits = zeroes
+                && module[variant].value_type == global.value_type
+                && (family.is_none() || family == module.string_attr(theirs, "alloc-family"));
+            ensure!(fits, "\"alloc-variant-zeroed\" must name a zeroing allocator of the same family and type");
+        }
         if !function.is_definition {
             ensure!(function.personality.is_none(), "a declaration cannot have a personality");
             for attachment in &global.attachments {

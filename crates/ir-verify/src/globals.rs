@@ -240,8 +240,8 @@ impl Context<'_> {
         let is_unfit =
             |attachment: &ir_core::Attachment| matches!(attachment.kind, AttachmentKind::DBG | AttachmentKind::PROF);
         ensure!(!global.attachments.iter().any(is_unfit), "an ifunc cannot have `!dbg` or `!prof`");
-        let function =
-            module.base_object(resolver).map(|id| &module[id]).filter(|function| function.as_function().is_some());
+        let function = self.without_casts(resolver).as_global().and_then(|id| module.base_object(id.into()));
+        let function = function.map(|id| &module[id]).filter(|function| function.as_function().is_some());
         let function =
             function.filter(|function| !function.is_declaration() && function.linkage != Linkage::AvailableExternally);
         let Some(function) = function else {

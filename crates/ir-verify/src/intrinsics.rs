@@ -31,6 +31,22 @@ const INVOKABLE: [&str; 17] = [
     "amdgcn.kill",
 ];
 
+/// Families of intrinsics whose signatures have changed, and whose old forms `ir-upgrade` leaves as plain
+/// declarations for LLVM's own back ends to upgrade.
+const OLD_FORMS_KEPT: [&str; 11] = [
+    "x86.avx512",
+    "x86.xop.",
+    "arm.mve.",
+    "arm.cde.",
+    "arm.neon.bf",
+    "aarch64.neon.bf",
+    "aarch64.sve.",
+    "nvvm.",
+    "riscv.aes",
+    "riscv.sm",
+    "amdgcn.wmma.i32",
+];
+
 impl Context<'_> {
     pub fn frame_escapes(self) -> Check {
         let escapes = lock(&self.verifier.frame_escapes);
@@ -88,7 +104,10 @@ impl BodyChecker<'_> {
         );
         let Some(intrinsic) = intrinsic else { return Ok(()) };
         if !self.scratch.intrinsics.contains(&callee) {
-            self.intrinsic_declaration(callee, intrinsic)?;
+            match self.intrinsic_declaration(callee, intrinsic) {
+                Err(_) if OLD_FORMS_KEPT.iter().any(|family| name.starts_with(family)) => return Ok(()),
+                result => result?,
+            }
             self.scratch.intrinsics.insert(callee);
         }
         let is_tile = |value: &Value| value.as_const().is_some() && self.ty(*value) == Type::X86_AMX;
@@ -218,7 +237,34 @@ impl BodyChecker<'_> {
                 );
             }
             ("call.preallocated.setup", &[count]) => {
-                ensure!(self.literal(count).is_some(), "`llvm.{name}` takes a literal number")
+                ensure!(self.literal(count).is_some(), "`llvm.{name}` takes a literal number");
+                self.found.preallocations = true;
+            }
+            ("reloc.none", &[symbol]) => {
+                ensure!(self.string_argument(symbol).is_some(), "`llvm.{name}` takes a symbol's name as a string")
+            }
+            ("coro.id", &[.., info]) => {
+                let variable = self.underlying(info).as_global().and_then(|id| module[id].as_variable());
+                let is_table = |table| module.types.is_aggregate(module.const_type(table));
+                let fits =
+                    variable.is_some_and(|variable| variable.is_constant && variable.initializer.is_some_and(is_table));
+                ensure!(
+                    fits || info == ir_core::Const::NULL.into(),
+                    "the last argument of `llvm.{name}` is null, or a constant struct or array"
+                );
+            }
+            ("callbr.landingpad", &[result]) => {
+                let block = body.block_of(inst);
+                let comes_from =
+                    |branch| matches!(body.op(branch), Op::CallBr { indirect, .. } if indirect.contains(&block));
+                let fits = result.as_inst().is_some_and(comes_from) && body.first_inst(block) == inst;
+                ensure!(
+                    fits && self.predecessors().of(block).len() == 1,
+                    "`llvm.{name}` starts a block that only its `callbr` leads to, indirectly"
+                );
+            }
+            _ if name.starts_with("objc.") && self.bundle(call, "funclet").is_none() => {
+                self.found.runtime_calls.push(inst);
             }
             ("call.preallocated.arg" | "call.preallocated.teardown", &[token, ref index @ ..]) => {
                 let count = self
@@ -321,7 +367,7 @@ impl BodyChecker<'_> {
                 "this is not a rounding mode or comparison of this intrinsic"
             );
         }
-        if let Some(op) = ir_core::CastOp::from_keyword(operation.as_bytes()) {
+        if let Some(op) = ir_core::CastOp::from_keyword(operation.as_bytes()).filter(|_| operation != "trunc") {
             self.cast(op, self.ty(first), result)?;
         }
         let is_scalar = !matches!(types.kind(result), TypeKind::Vector { .. })

@@ -30,6 +30,7 @@ impl<'a> BodyChecker<'a> {
             |token: Value| token.as_const().is_some_and(|token| module.is_undefined(token) || module.is_zero(token));
         match (name, call.args) {
             ("experimental.gc.statepoint", &[_, patch_bytes, _, count, flags, ref rest @ ..]) => {
+                self.found.statepoints = true;
                 ensure!(!self.function.gc.is_empty(), "a statepoint needs a function with `gc`");
                 let Some(wrapped) = self.wrapped_signature(call) else {
                     return Err(crate::invalid(

@@ -47,11 +47,6 @@ impl Intrinsic {
         table::lines().map(Self)
     }
 
-    /// A number that orders intrinsics by their names.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-
     /// Its name without overloads, such as `llvm.memcpy`.
     pub fn name(self) -> &'static str {
         table::name(self.0)

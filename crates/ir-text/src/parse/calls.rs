@@ -46,8 +46,7 @@ impl<'a> Parser<'a, '_> {
         let declared = match current {
             Some((intrinsic, overloads)) => {
                 // LLVM declares them in the order of the names as written, and then from the last call back.
-                let rank = (intrinsic.index() as u64) << 32
-                    | u64::from(if name == intrinsic.name().as_bytes() { !at } else { u32::MAX });
+                let rank = ir_core::Rank { step: 0, written: module.symbols.intern(name), place: (!at).into() };
                 let mangled = intrinsic.mangled_name(module, &overloads);
                 module.declare_late(&mangled, signature, intrinsic.attributes(module, signature), rank)
             }

@@ -90,7 +90,7 @@ impl Parser<'_, '_> {
             }
             _ => return self.field_number(field.ty).map(|number| draft.set_int(*field, number)),
         };
-        if field.non_null && operand.is_null() {
+        if operand.is_null() && (field.non_null || (field.ty == FieldType::Bound && kind != NodeKind::SubrangeType)) {
             return Err(error_at(at, format!("`{}` cannot be null", field.name)));
         }
         draft.set(*field, operand);

@@ -43,9 +43,23 @@ impl<'a, 'm> Parser<'a, 'm> {
             self.basic_block()?;
         }
         self.patch_locals()?;
+        self.check_debug_style()?;
         self.use_list_orders(function)?;
         self.expect(b'}')?;
         self.expect_end(text.end)
+    }
+
+    fn check_debug_style(&self) -> Result<()> {
+        let may_mix = self.names.declares_debug_intrinsic || self.module.global_limit() > self.names.global_texts.len();
+        let is_debug_call = |&inst: &Inst| {
+            let callee = self.body.op(inst).as_call().and_then(|call| call.callee.as_global());
+            callee.is_some_and(|callee| self.module.name(callee).starts_with(b"llvm.dbg."))
+        };
+        let call = (may_mix && !self.body.records.is_empty()).then(|| self.body.insts().find(is_debug_call)).flatten();
+        match call.and_then(|call| self.body.position(call)) {
+            Some(at) => Err(error_at(at, "a function cannot have both debug records and `llvm.dbg` intrinsics")),
+            None => Ok(()),
+        }
     }
 
     /// `name:`, if that is next.

@@ -52,6 +52,7 @@ pub fn read_heads<'a>(module: &mut Module, names: &mut Names<'a>, items: &[Item]
     for (name, global, text) in heads {
         let at = global.position.unwrap_or(0);
         let name = if name == Name::Text(b"".into()) { Name::Number(next_number as u32) } else { name };
+        names.declares_debug_intrinsic |= name.text().starts_with(b"llvm.dbg.");
         if let Name::Number(number) = name {
             if u64::from(number) < next_number {
                 return Err(error_at(at, format!("numbers must increase, so this must be `@{next_number}` or higher")));

@@ -60,6 +60,10 @@ impl NumberedNodes {
 }
 
 pub fn read_numbered(module: &mut Module, names: &mut Names<'_>, items: &[Item]) -> Result<()> {
+    names.has_typed_nodes = items.first().is_some_and(|first| {
+        let mut cursor = super::Cursor::new(names.text, first.start);
+        cursor.sigil_number().is_ok() && cursor.eat(b'=') && cursor.at_word("metadata")
+    });
     let weight = items.iter().map(|item| (item.end - item.start) as usize).sum();
     let runs = parse_each((module, names, Stage::Nodes), items, weight, |p, item| {
         p.scratch.batch.reserve((item.end - item.start) as usize * 5 / 8);
@@ -225,7 +229,7 @@ impl Parser<'_, '_> {
         self.metadata_or_null().or_else(|error| {
             // Until LLVM 3.6 a local was written `!{i32 %x}`.
             self.cursor = start;
-            let old = self.names.may_be_ancient && self.eat(b'!') && self.eat(b'{');
+            let old = self.names.has_typed_nodes && self.eat(b'!') && self.eat(b'{');
             old.then(|| self.wrapped_value().ok()).flatten().filter(|_| self.eat(b'}')).ok_or(error)
         })
     }

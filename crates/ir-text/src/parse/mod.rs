@@ -54,6 +54,10 @@ struct Names<'a> {
     block_orders: HashMap<GlobalId, Vec<use_lists::BlockOrder>>,
     /// Whether the text has no `source_filename`, as none had before LLVM 3.9.
     may_be_ancient: bool,
+    /// Whether nodes are written `!0 = metadata !{...}`, as until LLVM 3.6.
+    has_typed_nodes: bool,
+    /// Whether the text declares an `llvm.dbg` intrinsic, so that it might mix those with debug records.
+    declares_debug_intrinsic: bool,
 }
 
 /// What a reference to something that may not be parsed yet gives.

@@ -3,7 +3,7 @@
 
 use super::cursor::error_at;
 use super::{Item, Names, Parser, Result, Stage, parse_each};
-use ir_core::{Block, GlobalId, Module, Opcode, Value};
+use ir_core::{Block, Const, Constant, GlobalId, HashMap, Module, Opcode, Value};
 
 /// A `uselistorder_bb` directive.
 pub struct BlockOrder {
@@ -13,11 +13,16 @@ pub struct BlockOrder {
 }
 
 pub fn read_directives(module: &Module, names: &mut Names<'_>, items: &[Item]) -> Result<()> {
+    let uses = std::sync::OnceLock::new();
     let orders = parse_each((module, names, Stage::Complete), items, 0, |p, item| {
         p.item(item, |p| {
             if p.eat_word("uselistorder") {
-                p.typed_constant()?;
-                return p.permutation().map(|_| None);
+                let (value, order) = (p.typed_constant()?, p.permutation()?);
+                if value.as_global().is_some() {
+                    let uses = uses.get_or_init(|| p.count_global_uses()).as_ref().map_err(Clone::clone)?;
+                    check_count(item.start, uses.get(&value).copied().unwrap_or(0), &order)?;
+                }
+                return Ok(None);
             }
             p.expect_word("uselistorder_bb")?;
             let (target, order) = (p.function_and_label()?, p.permutation()?);
@@ -30,7 +35,46 @@ pub fn read_directives(module: &Module, names: &mut Names<'_>, items: &[Item]) -
     Ok(())
 }
 
+fn check_count(at: u32, uses: usize, order: &[u32]) -> Result<()> {
+    if order.len() == uses {
+        Ok(())
+    } else {
+        Err(error_at(at, format!("this has {uses} uses, but there are {} indices", order.len())))
+    }
+}
+
 impl Parser<'_, '_> {
+    /// How often each constant is an operand of an instruction, a global or another constant.
+    fn count_global_uses(&self) -> Result<HashMap<Const, usize>> {
+        let (module, mut uses) = (self.module, HashMap::default());
+        let mut pending: Vec<Const> = module.in_numbering_order().flat_map(|id| module[id].constants()).collect();
+        let mut parser = Parser::new(module, self.names, Stage::Complete);
+        for function in module.definitions() {
+            parser.function_body(function)?;
+            pending.extend(
+                parser
+                    .body
+                    .insts()
+                    .flat_map(|inst| parser.body.operands(inst))
+                    .filter_map(|operand| operand.as_const()),
+            );
+        }
+        let nodes = module.metadata.all_nodes().filter_map(|md| module.metadata.get(md));
+        // Metadata is not a use, but the constants that it holds have theirs.
+        let held = nodes.flat_map(|node| node.operands()).filter_map(|operand| operand.as_const());
+        pending.extend(held.filter(|constant| constant.as_global().is_none()));
+        while let Some(constant) = pending.pop() {
+            let count = uses.entry(constant).or_insert(0);
+            *count += 1;
+            match module.constant(constant) {
+                _ if *count > 1 => {}
+                Constant::DsoLocalEquivalent(global) | Constant::NoCfi(global) => pending.push(global.into()),
+                _ => pending.extend(module.const_operands(constant)),
+            }
+        }
+        Ok(uses)
+    }
+
     /// `, { indices }`.
     fn permutation(&mut self) -> Result<Vec<u32>> {
         self.expect(b',')?;
@@ -51,7 +95,7 @@ impl Parser<'_, '_> {
         if outside.is_empty() && !self.at_word("uselistorder") {
             return Ok(());
         }
-        let mut uses = ir_core::HashMap::<Value, usize>::default();
+        let mut uses = HashMap::<Value, usize>::default();
         for inst in self.body.insts() {
             // The blocks of a phi are not uses.
             let operands = self
@@ -93,9 +137,8 @@ impl Parser<'_, '_> {
             // The oldest use is the block's address.
             let removed = order.pop().unwrap_or(0);
             order.iter_mut().for_each(|position| *position -= u32::from(*position > removed));
-        } else if order.len() != uses {
-            return Err(error_at(at, format!("this has {uses} uses, but there are {} indices", order.len())));
         }
+        check_count(at, uses, &order)?;
         self.body.predecessor_orders.extend(value.as_block().map(|block| (block, order)));
         Ok(())
     }

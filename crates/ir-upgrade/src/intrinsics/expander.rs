@@ -19,7 +19,7 @@ pub struct Expander<'a, 'b> {
     pub result: Type,
     pub attrs: AttrList,
     replacement: Option<GlobalId>,
-    rank: u64,
+    rank: ir_core::Rank,
 }
 
 impl<'a, 'b> Expander<'a, 'b> {
@@ -30,10 +30,14 @@ impl<'a, 'b> Expander<'a, 'b> {
         namer: &'a mut Option<Namer>,
         inst: Inst,
         replacement: Option<GlobalId>,
-        rank: u64,
+        rank: ir_core::Rank,
     ) -> Option<Self> {
         let Op::Call(call) = editor.body.op(inst) else { return None };
-        let callee = call.callee.as_global().filter(|&callee| module[callee].value_type == call.signature)?;
+        // A malformed debug intrinsic only makes the debug info broken.
+        let fits = |&callee: &GlobalId| {
+            module[callee].value_type == call.signature || module.name(callee).starts_with(b"llvm.dbg.")
+        };
+        let callee = call.callee.as_global().filter(fits)?;
         let name = std::str::from_utf8(module.name(callee)).ok()?.split('\0').next()?;
         let (name, args, attrs) = (name.strip_prefix("llvm.").unwrap_or(name), call.args.to_vec(), call.attrs);
         let params = module.types.signature(call.signature).params;
@@ -165,12 +169,12 @@ impl<'a, 'b> Expander<'a, 'b> {
     /// Calls any intrinsic.
     pub fn call(&mut self, name: &str, overloads: &[Type], args: &[Value]) -> Option<Inst> {
         let (module, intrinsic) = (self.module, Intrinsic::lookup(name.as_bytes())?);
-        self.rank += 1;
+        self.rank.place += 1;
         let callee = super::declare(
             module,
             &intrinsic.mangled_name(module, overloads),
             intrinsic.function_type(module, overloads)?,
-            self.rank - 1,
+            self.rank,
         );
         module[callee].as_function().map(|_| self.call_global(callee, args))
     }

@@ -178,7 +178,8 @@ pub fn named_struct_result(module: &Module, name: &str, signature: Type) -> Opti
         );
         call.finish(rebuilt)
     };
-    Some(Upgrade { rewrite: Some(rewrite), ..Upgrade::renamed(module, intrinsic.name(), literal)? })
+    let renamed = Upgrade::renamed(module, intrinsic.name(), literal).and_then(|renamed| renamed.replacement);
+    Some(Upgrade { rewrite: Some(rewrite), replacement: renamed.or_else(|| Some((name.into(), literal))) })
 }
 
 /// Functions of Objective-C's runtime, which became intrinsics in LLVM 8. All but one are upgraded only in a

@@ -10,7 +10,7 @@ mod x86;
 
 use crate::Format;
 use expander::Expander;
-use ir_core::{Body, BodyEditor, Diagnostic, GlobalId, Inst, Intrinsic, Module, Table, Type};
+use ir_core::{Body, BodyEditor, Diagnostic, GlobalId, Inst, Intrinsic, Module, Rank, Table, Type};
 use std::sync::OnceLock;
 
 /// Rewrites one call; none if its operands are not what the old intrinsic took.
@@ -60,7 +60,7 @@ impl Upgrade {
 }
 
 /// Declares the intrinsic `name`, or finds its declaration.
-fn declare(module: &Module, name: &[u8], signature: Type, rank: u64) -> GlobalId {
+fn declare(module: &Module, name: &[u8], signature: Type, rank: Rank) -> GlobalId {
     let intrinsic = Intrinsic::lookup(name).filter(|intrinsic| intrinsic.overloads(module, signature).is_ok());
     module.declare_late(
         name,
@@ -75,20 +75,20 @@ pub fn declare_old_intrinsic(module: &Module, name: &[u8], signature: Type) -> O
     Upgrade::find(module, name, signature)?;
     // No name in IR has a zero byte, so this one cannot clash with its replacement or with another overload.
     let unique = [name, format!("\0{}", signature.index()).as_bytes()].concat();
-    Some(module.declare_late(&unique, signature, Default::default(), 0))
+    Some(module.declare_late(&unique, signature, Default::default(), Rank::default()))
 }
 
 struct Plan {
     rewrite: Option<Rewrite>,
     replacement: Option<GlobalId>,
     /// The rank of what its calls make declarations of.
-    rank: u64,
+    rank: Rank,
 }
 
 impl Plan {
-    fn new(module: &Module, upgrade: Upgrade, rank: u64) -> Self {
+    fn new(module: &Module, upgrade: Upgrade, rank: Rank) -> Self {
         let replacement = upgrade.replacement.map(|(name, signature)| declare(module, &name, signature, rank));
-        Self { rewrite: upgrade.rewrite, replacement, rank: rank + 1 }
+        Self { rewrite: upgrade.rewrite, replacement, rank: Rank { place: 1, ..rank } }
     }
 }
 
@@ -101,8 +101,9 @@ pub struct Plans {
     format: Format,
 }
 
-/// Ranks below this are for intrinsics that text calls without declaring them.
-const FIRST_RANK: u64 = 1 << 62;
+/// Step 0 is for intrinsics that text calls without declaring them. Then each old declaration has a step, and
+/// from this one on, each function.
+const FIRST_FUNCTION_STEP: u64 = 1 << 32;
 
 impl Plans {
     pub fn new(module: &mut Module, format: Format, upgrade_arc: bool) -> Self {
@@ -143,7 +144,7 @@ impl Plans {
             plans
                 .plans
                 .get(id.index() as u32)
-                .get_or_init(|| Some(Plan::new(module, upgrade, FIRST_RANK + 2 * index as u64)));
+                .get_or_init(|| Some(Plan::new(module, upgrade, Rank { step: 1 + index as u64, ..Rank::default() })));
         }
         plans
     }
@@ -155,9 +156,9 @@ impl Plans {
         }
         let undeclared = || {
             let name = module.name(callee);
-            let upgrade =
-                Upgrade::find(module, &name[..name.iter().position(|&byte| byte == 0)?], module[callee].value_type)?;
-            Some(Plan::new(module, upgrade, 0))
+            let name = &name[..name.iter().position(|&byte| byte == 0)?];
+            let rank = Rank { written: module.symbols.intern(name), ..Rank::default() };
+            Some(Plan::new(module, Upgrade::find(module, name, module[callee].value_type)?, rank))
         };
         slot.get_or_init(undeclared).as_ref()
     }
@@ -181,7 +182,11 @@ impl Plans {
             let rank = if self.format == Format::Text {
                 plan.rank
             } else {
-                FIRST_RANK + ((function.index() as u64 + 2) << 28) + inst.index() as u64
+                Rank {
+                    step: FIRST_FUNCTION_STEP + function.index() as u64,
+                    place: 4 * inst.index() as u64,
+                    ..Rank::default()
+                }
             };
             let expander = Expander::new(module, &mut editor, &mut namer, inst, plan.replacement, rank);
             if expander.and_then(|mut expander| rewrite(&mut expander)).is_none()

@@ -86,7 +86,7 @@ pub fn find(module: &Module, name: &str, signature: Type) -> Option<Upgrade> {
         "rdtscp" => Upgrade::to(module, &full, &[], Some(time_stamp)),
         "sse41.ptestc" | "sse41.ptestz" | "sse41.ptestnzc" | "sse41.insertps" | "sse41.dppd" | "sse41.dpps"
         | "sse41.mpsadbw" | "avx.dp.ps.256" | "avx2.mpsadbw" => Upgrade::to(module, &full, &[], Some(retype_arguments)),
-        _ if name.starts_with("avx2.vpdp") || name.starts_with("avx512.vpdp") => {
+        _ if name.starts_with("avx2.vpdp") || name.starts_with("avx10.vpdp") || name.starts_with("avx512.vpdp") => {
             Upgrade::to(module, &full, &[], Some(retype_arguments))
         }
         _ => None,
