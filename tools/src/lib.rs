@@ -7,6 +7,10 @@ pub use arguments::{Threads, parse_arguments, parse_from};
 pub use ir_load::Report;
 pub use output::{Output, output_path};
 
+/// A run is short and takes memory quickly, so page faults matter; this allocator asks for huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Ends the process: with status 0, or with the error and status 1. Nothing is freed first, as that takes time.
 pub fn finish(result: Result<(), Report>) -> ! {
     std::process::exit(result.inspect_err(Report::print).is_err().into())

@@ -2,6 +2,8 @@
 //! leaves no partial file and keeps the old one.
 
 use ir_load::Report;
+#[cfg(target_os = "linux")]
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -59,6 +61,12 @@ impl Output<'_> {
         let mut partial =
             tempfile::Builder::new().prefix(".ll-").make_in(target.parent().unwrap_or(Path::new("")), create)?;
         fill(partial.as_file_mut())?;
+        // Renaming over a file makes ext4 start writing the new one to disk, which takes longer than making it did.
+        // After an exchange it is the old file that has the temporary name, and is removed.
+        #[cfg(target_os = "linux")]
+        if renameat_with(CWD, partial.path(), CWD, &target, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
         partial.persist(target).map(drop).map_err(|failure| failure.error)
     }
 }

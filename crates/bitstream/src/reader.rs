@@ -289,7 +289,7 @@ fn abbreviated<'a, const KEEP: bool>(
     record.blob = &[];
     if KEEP {
         record.operands.clear();
-        fill(bits, &mut record.operands, abbrev.fields.iter(), |bits, &field| bits.field(field));
+        fill(bits, &mut record.operands, abbrev.fields.iter().copied());
     } else {
         for &field in abbrev.fields.iter() {
             bits.field(field);
@@ -323,10 +323,11 @@ fn array<const KEEP: bool>(bits: &mut Bits, end: usize, element: Field, out: &mu
     match element {
         // Elements of no width would let a short record be any size.
         Field::Literal(_) if count > MAX_ABBREV_FIELDS as usize => return Err(Error::BadAbbrev),
-        Field::Vbr(6) if KEEP => fill(bits, out, 0..count, |bits, _| bits.vbr6()),
-        Field::Fixed(width) if KEEP => fill(bits, out, 0..count, |bits, _| bits.fixed(width.into())),
-        Field::Char6 if KEEP => fill(bits, out, 0..count, |bits, _| bits.char6()),
-        _ if KEEP => fill(bits, out, 0..count, |bits, _| bits.field(element)),
+        // Each of these is compiled to a loop of its own.
+        Field::Vbr(6) if KEEP => fill(bits, out, (0..count).map(|_| Field::Vbr(6))),
+        Field::Fixed(width) if KEEP => fill(bits, out, (0..count).map(|_| Field::Fixed(width))),
+        Field::Char6 if KEEP => fill(bits, out, (0..count).map(|_| Field::Char6)),
+        _ if KEEP => fill(bits, out, (0..count).map(|_| element)),
         Field::Vbr(6) => bits.skip_vbr6(count),
         Field::Fixed(width) => bits.position += count * usize::from(width),
         _ => (0..count).for_each(|_| _ = bits.field(element)),
@@ -334,19 +335,13 @@ fn array<const KEEP: bool>(bits: &mut Bits, end: usize, element: Field, out: &mu
     Ok(())
 }
 
-/// Appends a value for each item. Unlike `extend`, this is always inlined, so that the position
-/// stays in a register.
+/// Appends a value for each field. Unlike `extend`, this is always inlined, so that the position stays in a register.
 #[inline(always)]
-fn fill<T>(
-    bits: &mut Bits,
-    out: &mut Vec<u64>,
-    items: impl ExactSizeIterator<Item = T>,
-    read: impl Fn(&mut Bits, T) -> u64,
-) {
-    out.reserve(items.len());
+fn fill(bits: &mut Bits, out: &mut Vec<u64>, fields: impl ExactSizeIterator<Item = Field>) {
+    out.reserve(fields.len());
     let mut length = out.len();
-    for (slot, item) in out.spare_capacity_mut().iter_mut().zip(items) {
-        slot.write(read(bits, item));
+    for (slot, field) in out.spare_capacity_mut().iter_mut().zip(fields) {
+        slot.write(bits.field(field));
         length += 1;
     }
     // SAFETY: the loop initialised every element from the old length up to `length`.

@@ -7,7 +7,7 @@
 use crate::{Table, parallel};
 use hashbrown::HashTable;
 use std::hash::{BuildHasher, Hasher};
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const SHARDS: usize = 16;
@@ -56,8 +56,8 @@ pub(crate) struct Interner {
     entries: Table<AtomicPtr<u32>>,
     next_id: Counter,
     shards: Box<[Shard; SHARDS]>,
-    /// Ids by hash, of entries that were asked for twice: popular ones are found here without a lock.
-    recent: Box<[AtomicU32; RECENT]>,
+    /// The hash and id of entries that were asked for twice: popular ones are found here without a lock.
+    recent: Box<[AtomicU64; RECENT]>,
     hasher: foldhash::fast::RandomState,
 }
 
@@ -70,6 +70,11 @@ fn shard_of(hash: u32) -> usize {
     (hash >> 28) as usize % SHARDS
 }
 
+/// A shard per thread keeps the lock uncontended and one function's entries together.
+fn own_shard() -> usize {
+    rayon::current_thread_index().map_or(0, |thread| (thread + 1) % SHARDS)
+}
+
 impl Interner {
     /// An interner whose ids below `reserved`, which is at least 1, are the caller's and read as empty.
     pub fn new(reserved: u32) -> Self {
@@ -77,7 +82,7 @@ impl Interner {
             entries: Table::default(),
             next_id: Counter(AtomicU32::new(reserved)),
             shards: Box::default(),
-            recent: Box::new([const { AtomicU32::new(0) }; RECENT]),
+            recent: Box::new([const { AtomicU64::new(0) }; RECENT]),
             hasher: Default::default(),
         }
     }
@@ -139,8 +144,8 @@ impl Interner {
     pub fn intern(&self, bytes: &[u8]) -> u32 {
         let hash = self.hash(bytes);
         let recent = self.recent[hash as usize % RECENT].load(Ordering::Acquire);
-        if recent != 0 && self.bytes(recent) == bytes {
-            return recent;
+        if (recent >> 32) as u32 == hash && self.bytes(recent as u32) == bytes {
+            return recent as u32;
         }
         self.intern_locked(hash, bytes, None)
     }
@@ -163,7 +168,7 @@ impl Interner {
     fn intern_locked(&self, hash: u32, bytes: &[u8], id: Option<u32>) -> u32 {
         let mut shard = self.lock(shard_of(hash));
         if let Some(found) = self.find_in(&shard, hash, bytes) {
-            self.recent[hash as usize % RECENT].store(found, Ordering::Release);
+            self.recent[hash as usize % RECENT].store(u64::from(hash) << 32 | u64::from(found), Ordering::Release);
             return found;
         }
         let id = id.unwrap_or_else(|| self.reserve(1));
@@ -174,9 +179,7 @@ impl Interner {
 
     /// Makes `id` read as `words` from now on, without making them findable.
     pub fn define(&self, id: u32, words: &[u32]) {
-        // A shard per thread keeps the lock uncontended and one function's entries together.
-        let shard = rayon::current_thread_index().map_or(0, |thread| (thread + 1) % SHARDS);
-        self.entries.get(id).store(self.lock(shard).store(bytemuck::cast_slice(words)), Ordering::Release);
+        self.entries.get(id).store(self.lock(own_shard()).store(bytemuck::cast_slice(words)), Ordering::Release);
     }
 
     /// Takes over `chunk`, a run of whole entries, as the reserved ids from `first` on, without copying it.
@@ -184,7 +187,7 @@ impl Interner {
     pub fn adopt(&self, first: u32, chunk: Vec<u32>, findable: impl Fn(&[u32]) -> bool) -> Vec<(u32, u32)> {
         let (mut keys, mut at, mut id) = (Vec::new(), 0, first);
         let (base, length) = (chunk.as_ptr(), chunk.len());
-        self.lock(0).full.push(chunk);
+        self.lock(own_shard()).full.push(chunk);
         // SAFETY: the chunk now lives as long as `self`, and moving a vector leaves its contents in place.
         let chunk = unsafe { std::slice::from_raw_parts(base, length) };
         while at < length {

@@ -24,7 +24,8 @@ use bitstream::Block;
 use error::Result;
 use file::Stream;
 use ir_core::{
-    AttachmentKind, Body, BodySource, Diagnostic, GlobalId, HashMap, Md, Module, Symbol, SyncScope, Type, Value,
+    AttachmentKind, Body, BodySource, Diagnostic, GlobalId, HashMap, HashSet, Md, Module, Symbol, SyncScope, Type,
+    Value,
 };
 use types::{TypeId, TypeTable};
 
@@ -49,6 +50,8 @@ struct Definition {
 struct Tables {
     /// Whether instructions count back to their operands, as they do since LLVM 3.3.
     relative_ids: bool,
+    /// Whether the file is from LLVM 5 or later.
+    names_in_string_table: bool,
     /// Whether LLVM 22's verifier has passed the file, so that nothing in it needs to be dropped.
     is_current: bool,
     types: TypeTable,
@@ -56,6 +59,8 @@ struct Tables {
     /// The globals, whose numbers are their ids, and then the constants.
     values: Vec<Slot>,
     metadata: Vec<Md>,
+    /// The scopes of the uniqued locations among that metadata.
+    scopes_with_locations: HashSet<Md>,
     attachment_kinds: HashMap<u64, AttachmentKind>,
     bundle_tags: Vec<Symbol>,
     sync_scopes: Vec<SyncScope>,
@@ -65,6 +70,11 @@ struct Tables {
 }
 
 impl Tables {
+    /// Whether different records of nodes are sure to give different nodes, as they do from LLVM 15 on.
+    fn has_unique_nodes(&self) -> bool {
+        !self.types.has_typed_pointers && self.names_in_string_table
+    }
+
     fn definition(&self, function: GlobalId) -> Option<Definition> {
         *self.definitions.get(function.index())?
     }

@@ -121,7 +121,7 @@ impl ModuleReader<'_> {
         match code {
             code::VERSION => match operands.next()? {
                 version @ 0..=2 => {
-                    self.tables.relative_ids = version >= 1;
+                    (self.tables.relative_ids, self.tables.names_in_string_table) = (version >= 1, version >= 2);
                     self.globals.strings = (version >= 2).then_some(self.strings);
                 }
                 version => return Err(unknown("module version", version)),

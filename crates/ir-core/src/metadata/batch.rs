@@ -6,6 +6,7 @@
 
 use super::{DISTINCT, IN_BATCH, INDEX_MASK, Md, Metadata, Node, NodeDraft};
 use crate::parallel;
+use smallvec::{SmallVec, smallvec};
 
 /// Nodes waiting to be committed.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +45,12 @@ impl NodeBatch {
         self.words.reserve(bytes / 4);
     }
 
+    /// Removes every node.
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.count = 0;
+    }
+
     /// Whether it has no nodes.
     pub fn is_empty(&self) -> bool {
         self.count == 0
@@ -78,7 +85,7 @@ impl NodeBatch {
 /// What became of the nodes of a commit.
 #[derive(Clone, Debug)]
 pub struct Committed {
-    firsts: Vec<u32>,
+    firsts: SmallVec<[u32; 2]>,
     /// The final id of each node; empty if every node kept its own.
     merged: Vec<u32>,
 }
@@ -100,7 +107,7 @@ impl Committed {
 impl Metadata {
     /// Commits one batch, from any thread. The error is a number for which `resolve` gave nothing.
     pub fn commit(&self, mut batch: NodeBatch, resolve: impl Fn(u32) -> Option<Target>) -> Result<Committed, u32> {
-        let firsts = vec![self.0.reserve(batch.count)];
+        let firsts: SmallVec<[u32; 2]> = smallvec![self.0.reserve(batch.count)];
         batch.link(0, &firsts, &resolve)?;
         let mut nodes = Vec::with_capacity(batch.count as usize);
         let mut rest = &batch.words[..];
@@ -112,6 +119,20 @@ impl Metadata {
         Ok(Committed { merged: self.unique(firsts[0], &nodes), firsts })
     }
 
+    /// Commits nodes that the caller knows to differ from each other and from all others, and empties `batch`. This
+    /// looks nothing up, and so is several times quicker; in return [`Self::add`] will not find these nodes.
+    pub fn commit_as_new(
+        &self,
+        batch: &mut NodeBatch,
+        resolve: impl Fn(u32) -> Option<Target>,
+    ) -> Result<Committed, u32> {
+        let firsts: SmallVec<[u32; 2]> = smallvec![self.0.reserve(batch.count)];
+        batch.link(0, &firsts, &resolve)?;
+        self.0.adopt(firsts[0], batch.words.clone(), |_| false);
+        batch.clear();
+        Ok(Committed { firsts, merged: Vec::new() })
+    }
+
     /// Commits a module's worth of batches, in parallel and without copying them.
     pub fn commit_all(
         &mut self,
@@ -119,7 +140,7 @@ impl Metadata {
         resolve: impl Fn(u32) -> Option<Target> + Sync,
     ) -> Result<Committed, u32> {
         let first = self.0.id_limit();
-        let firsts: Vec<u32> = batches.iter().map(|batch| self.0.reserve(batch.count)).collect();
+        let firsts: SmallVec<[u32; 2]> = batches.iter().map(|batch| self.0.reserve(batch.count)).collect();
         let weight = batches.iter().map(|batch| batch.words.len() * 2).sum();
         let keys = parallel::map_owned(batches, weight, |index, mut batch| {
             batch.link(index, &firsts, &resolve)?;

@@ -3,12 +3,10 @@
 use super::Decoder;
 use crate::codes::{self, function as code};
 use crate::read::error::{Result, damaged, require};
+use crate::read::metadata::Location;
 use crate::read::operands::{Operands, missing};
 use bitstream::{Entry, Reader, Record};
-use ir_core::di::location;
-use ir_core::{
-    Attachment, AttachmentKind, Constant, DebugRecord, HashSet, Inst, Md, NodeDraft, NodeKind, Opcode, RecordKind,
-};
+use ir_core::{Attachment, AttachmentKind, Constant, DebugRecord, HashSet, Inst, Md, Opcode, RecordKind};
 
 impl Decoder<'_> {
     #[inline(always)]
@@ -27,15 +25,16 @@ impl Decoder<'_> {
             self.last_location = Md::NULL;
             return Ok(());
         };
-        let mut draft = NodeDraft::new(NodeKind::Location);
-        draft.set_int(location::LINE, line);
-        draft.set_int(location::COLUMN, if column > u16::MAX.into() { 0 } else { column });
-        draft.set(location::SCOPE, self.node(scope)?);
-        draft.set(location::INLINED_AT, inlined_at.checked_sub(1).map_or(Ok(Md::NULL), |id| self.node(id))?);
-        draft.set_int(location::IS_IMPLICIT_CODE, (operands.or_zero() != 0).into());
-        draft.set_int(location::ATOM_GROUP, operands.or_zero());
-        draft.set_int(location::ATOM_RANK, operands.or_zero() & 0xff);
-        self.last_location = self.module.metadata.add(&draft);
+        let location = Location {
+            scope: self.node(scope)?,
+            inlined_at: inlined_at.checked_sub(1).map_or(Ok(Md::NULL), |id| self.node(id))?,
+            line: line as u32,
+            column: column.try_into().unwrap_or(0),
+            is_implicit: operands.or_zero() != 0,
+            atom_group: operands.or_zero(),
+            atom_rank: operands.or_zero() as u8,
+        };
+        self.last_location = self.buffers.metadata.location(self.module, self.tables, location);
         self.same_location()
     }
 

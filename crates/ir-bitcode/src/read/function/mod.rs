@@ -201,6 +201,7 @@ impl Decoder<'_> {
                 *operand = operand.as_forward().map_or(*operand, |index| values[index as usize].value);
             }
         }
+        self.buffers.metadata.commit_locations(self.module, self.body);
         let mut is_resolved = true;
         if self.buffers.metadata.has_forward_values {
             self.body.map_local_metadata(|md| {

@@ -1,4 +1,7 @@
-//! A function's block of metadata: the nodes that only it uses, and its values as metadata.
+//! A function's own metadata: the nodes that only it uses, its values as metadata, and its instructions' locations.
+//!
+//! LLVM writes no node twice, so unless old layouts make two equal, a function's nodes are new and need not be looked
+//! up. Locations are the exception, since instructions spell theirs out; they are uniqued within the function.
 
 use super::node::Scope;
 use super::old_records::Note;
@@ -8,7 +11,8 @@ use crate::read::error::{Result, damaged, require, unknown};
 use crate::read::operands::{Operands, bytes, missing};
 use crate::read::{Slot, Tables};
 use bitstream::{Entry, Reader, Record};
-use ir_core::{Body, Md, MdKind, Module, NodeBatch, Target, Type};
+use ir_core::di::location;
+use ir_core::{Body, HashMap, Md, MdKind, Module, Node, NodeBatch, NodeDraft, NodeKind, Target, Type};
 use smallvec::SmallVec;
 
 /// The metadata that continues the module's.
@@ -17,12 +21,56 @@ pub struct LocalMetadata {
     /// An instruction that has not been read yet is [`Md::forward`] of its index among the function's values.
     own: Vec<Md>,
     notes: Vec<Note>,
+    batch: NodeBatch,
+    /// The locations that [`Self::location`] must not make again. Some still wait in the batch.
+    locations: HashMap<Location, Md>,
     pub has_forward_values: bool,
 }
 
-/// Whether `md` is a node that waits in a batch.
-fn is_batched(md: Md) -> bool {
-    md.kind() == MdKind::Pending && md.as_forward().is_none()
+/// The fields of a `DILocation`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub scope: Md,
+    pub inlined_at: Md,
+    pub line: u32,
+    pub column: u16,
+    pub is_implicit: bool,
+    pub atom_rank: u8,
+    pub atom_group: u64,
+}
+
+impl Location {
+    fn of(node: Node) -> Self {
+        Self {
+            scope: node.get(location::SCOPE),
+            inlined_at: node.get(location::INLINED_AT),
+            line: node.int(location::LINE) as u32,
+            column: node.int(location::COLUMN) as u16,
+            is_implicit: node.int(location::IS_IMPLICIT_CODE) != 0,
+            atom_rank: node.int(location::ATOM_RANK) as u8,
+            atom_group: node.int(location::ATOM_GROUP),
+        }
+    }
+
+    #[inline]
+    fn draft(self) -> NodeDraft {
+        let mut draft = NodeDraft::new(NodeKind::Location);
+        draft.set(location::SCOPE, self.scope);
+        draft.set(location::INLINED_AT, self.inlined_at);
+        draft.set_int(location::LINE, self.line.into());
+        draft.set_int(location::COLUMN, self.column.into());
+        draft.set_int(location::IS_IMPLICIT_CODE, self.is_implicit.into());
+        draft.set_int(location::ATOM_RANK, self.atom_rank.into());
+        draft.set_int(location::ATOM_GROUP, self.atom_group);
+        draft
+    }
+}
+
+/// What `md` stands for, which may be a node that waits in the batch.
+#[inline(always)]
+fn target(md: Md) -> Target {
+    let waits = md.kind() == MdKind::Pending && md.as_forward().is_none();
+    if waits { Target::Pushed { batch: 0, node: md } } else { Target::Known(md) }
 }
 
 /// Whether a node may have `md` as an operand.
@@ -35,6 +83,8 @@ impl LocalMetadata {
     pub fn clear(&mut self) {
         self.own.clear();
         self.notes.clear();
+        self.batch.clear();
+        self.locations.clear();
         self.has_forward_values = false;
     }
 
@@ -64,7 +114,8 @@ impl LocalMetadata {
         values: &[Slot],
         body: &mut Body,
     ) -> Result<()> {
-        let (first, mut batch) = (self.own.len(), NodeBatch::default());
+        require(self.batch.is_empty(), "a function's metadata comes after its instructions")?;
+        let first = self.own.len();
         loop {
             let code = match reader.next(record)? {
                 Entry::Record(code) => code,
@@ -83,8 +134,7 @@ impl LocalMetadata {
                         &record.operands,
                         &mut self.notes,
                     )?;
-                    let waits = draft.view().operands().iter().any(|operand| operand.kind() == MdKind::Pending);
-                    if waits { batch.push(&draft) } else { module.metadata.add(&draft) }
+                    self.batch.push(&draft)
                 }
                 (code::STRINGS, _) => {
                     each_string(record, |text| self.own.push(Md::string(module.symbols.intern(text))))?;
@@ -107,17 +157,45 @@ impl LocalMetadata {
             };
             self.own.push(md);
         }
-        if !batch.is_empty() {
-            let target =
-                |node: Md| if is_batched(node) { Target::Pushed { batch: 0, node } } else { Target::Known(node) };
-            let committed = module
-                .metadata
-                .commit(batch, |index| self.own.get(index as usize).copied().filter(suits_node).map(target));
-            let committed =
-                committed.map_err(|index| missing("metadata", u64::from(index) + tables.metadata.len() as u64))?;
-            self.own[first..].iter_mut().for_each(|md| *md = committed.get(target(*md)));
+        if self.batch.is_empty() { Ok(()) } else { self.commit(module, tables, first) }
+    }
+
+    /// Commits the nodes of a block, whose metadata starts at `first`.
+    fn commit(&mut self, module: &Module, tables: &Tables, first: usize) -> Result<()> {
+        let resolve = |index: u32| self.own.get(index as usize).copied().filter(suits_node).map(target);
+        let committed = match tables.has_unique_nodes() {
+            true => module.metadata.commit_as_new(&mut self.batch, resolve),
+            false => module.metadata.commit(std::mem::take(&mut self.batch), resolve),
+        };
+        let committed =
+            committed.map_err(|index| missing("metadata", u64::from(index) + tables.metadata.len() as u64))?;
+        for md in &mut self.own[first..] {
+            *md = committed.get(target(*md));
+            if let Some(node) = module.metadata.get_as(*md, NodeKind::Location).filter(|node| !node.is_distinct()) {
+                self.locations.insert(Location::of(node), *md);
+            }
         }
         Ok(())
+    }
+
+    /// The node for an instruction's location, or a placeholder for [`Self::commit_locations`].
+    #[inline]
+    pub fn location(&mut self, module: &Module, tables: &Tables, location: Location) -> Md {
+        let may_be_shared = !tables.has_unique_nodes() || tables.scopes_with_locations.contains(&location.scope);
+        let make =
+            || if may_be_shared { module.metadata.add(&location.draft()) } else { self.batch.push(&location.draft()) };
+        *self.locations.entry(location).or_insert_with(make)
+    }
+
+    /// Replaces the placeholders among the locations of `body`.
+    pub fn commit_locations(&mut self, module: &Module, body: &mut Body) {
+        if !self.batch.is_empty()
+            && let Ok(committed) = module.metadata.commit_as_new(&mut self.batch, |_| None)
+        {
+            for inst in body.insts() {
+                body.set_location(inst, committed.get(target(body.location(inst))));
+            }
+        }
     }
 
     /// The value with this id, as metadata.

@@ -9,7 +9,7 @@ mod node;
 mod old_graph;
 mod old_records;
 
-pub use function::LocalMetadata;
+pub use function::{LocalMetadata, Location};
 pub use module::read_for_module;
 pub use old_graph::{OldDebugInfo, move_local_imports};
 

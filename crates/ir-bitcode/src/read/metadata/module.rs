@@ -12,7 +12,7 @@ use crate::read::file::Stream;
 use crate::read::operands::{Operands, bytes, entry, missing};
 use crate::read::{Tables, weight};
 use bitstream::{Block, Entry, Reader, Record};
-use ir_core::{Attachment, Md, Module, NamedMetadata, NodeBatch, Symbol, Target, parallel};
+use ir_core::{Attachment, Md, Module, NamedMetadata, NodeBatch, Symbol, Target, di, parallel};
 
 const NODES_PER_RUN: usize = 1024;
 const STRINGS_PER_RUN: usize = 1024;
@@ -32,6 +32,8 @@ struct Run {
     batch: NodeBatch,
     nodes: Vec<Md>,
     notes: Vec<(Md, Note)>,
+    /// The scopes of its locations.
+    scopes: Vec<Md>,
 }
 
 /// Reads a module-level block of metadata, or of attachment kinds.
@@ -44,12 +46,14 @@ pub fn read_for_module(stream: &Stream, block: Block, module: &mut Module, table
         let count = NODES_PER_RUN.min(outline.node_count - run * NODES_PER_RUN);
         decode_run(reader.rewound(outline.runs[run]), count, module, tables)
     };
+    let mut scopes = Vec::new();
     let runs = parallel::map_range(outline.runs.len(), weight(block), || (), decode);
     let (mut batches, mut nodes, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for (batch, run) in (0..).zip(runs) {
         let run = run?;
         batches.push(run.batch);
         nodes.push(run.nodes);
+        scopes.extend(run.scopes);
         notes.extend(run.notes.into_iter().map(|(node, note)| (Target::Pushed { batch, node }, note)));
     }
     let target = |number: u32| {
@@ -58,9 +62,10 @@ pub fn read_for_module(stream: &Stream, block: Block, module: &mut Module, table
     };
     let committed = module.metadata.commit_all(batches, |number| Some(target(number)));
     let committed = committed.map_err(|number| missing("node", number.into()))?;
-    for md in &mut tables.metadata[first_id..] {
-        *md = md.as_forward().map_or(*md, |number| committed.get(target(number)));
-    }
+    let resolved = |md: Md| md.as_forward().map_or(md, |number| committed.get(target(number)));
+    tables.metadata[first_id..].iter_mut().for_each(|md| *md = resolved(*md));
+    scopes.dedup();
+    tables.scopes_with_locations.extend(scopes.into_iter().map(resolved));
 
     attach(module, tables, &outline.uses)?;
     let notes: Vec<_> = notes.into_iter().map(|(target, note)| (committed.get(target), note)).collect();
@@ -124,14 +129,19 @@ fn other_record(code: u32, record: Record, module: &Module, tables: &mut Tables,
 fn decode_run(mut reader: Reader, count: usize, module: &Module, tables: &Tables) -> Result<Run> {
     let find = |id: u64| tables.metadata.get(id as usize).copied();
     let scope = Scope { module, tables, own_values: &[], find };
-    let mut run = Run { batch: NodeBatch::default(), nodes: Vec::with_capacity(count), notes: Vec::new() };
+    let mut run =
+        Run { batch: NodeBatch::default(), nodes: Vec::with_capacity(count), notes: Vec::new(), scopes: Vec::new() };
     let (mut record, mut notes) = (Record::default(), Vec::new());
     run.batch.reserve(count * 64);
     while run.nodes.len() < count {
         if let Entry::Record(code) = reader.next(&mut record)?
             && is_node(code)
         {
-            let node = run.batch.push(&scope.node(code, &record.operands, &mut notes)?);
+            let draft = scope.node(code, &record.operands, &mut notes)?;
+            if code == code::LOCATION {
+                run.scopes.push(draft.view().get(di::location::SCOPE));
+            }
+            let node = run.batch.push(&draft);
             run.nodes.push(node);
             run.notes.extend(notes.drain(..).map(|note| (node, note)));
         }
