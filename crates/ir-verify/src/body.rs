@@ -165,7 +165,9 @@ impl BodyChecker<'_> {
                     let result = match operand.kind() {
                         ValueKind::Inst(def) if (def < inst) & ((def >= first) | (def < entry_end)) => continue,
                         ValueKind::Const(constant) if constant.as_immediate().is_some() => continue,
-                        ValueKind::Block(target) if target != Block::ENTRY => continue,
+                        ValueKind::Block(target) if target != Block::ENTRY || body.opcode(inst) == Opcode::Phi => {
+                            continue;
+                        }
                         ValueKind::Inst(def) => self.dominates_use(def, block, Some(inst)),
                         // Calls have their own rules for what may be called, or named in a bundle.
                         ValueKind::Const(constant)

@@ -164,6 +164,12 @@ impl Context<'_> {
                     !self.is_declaration(scope),
                     "code cannot be in the scope of a subprogram that is only a declaration"
                 );
+                if kind == Kind::Location && node.int(di::location::ATOM_GROUP) != 0 {
+                    let subprogram = self.module.metadata.get(self.subprogram_of(scope));
+                    let has_keys =
+                        subprogram.is_none_or(|subprogram| subprogram.int(di::subprogram::KEY_INSTRUCTIONS) != 0);
+                    ensure_debug!(has_keys, "`atomGroup` needs a subprogram with `keyInstructions`");
+                }
             }
             Kind::Expression => {
                 ensure_debug!(node.is_valid_expression(), "these operations do not form a `!DIExpression`")
