@@ -14,12 +14,11 @@ const VBR6_WINDOW: usize = 48;
 /// Values below this take at most eight 6-bit chunks.
 pub(crate) const VBR6_QUICK_LIMIT: u64 = 1 << 40;
 
-/// Joins the payloads of eight 6-bit chunks.
+/// Joins the payloads of four 6-bit chunks.
 #[inline(always)]
-fn gather_vbr6(chunks: u64) -> u64 {
-    let pairs = (chunks & 0x01f0_1f01_f01f) | (chunks >> 1 & 0x3e03_e03e_03e0);
-    let quads = (pairs & 0x0003_ff00_03ff) | (pairs >> 2 & 0x0ffc_000f_fc00);
-    (quads & 0xf_ffff) | (quads >> 4 & 0xff_fff0_0000)
+fn gather_vbr6(chunks: u32) -> u32 {
+    let pairs = (chunks & 0x1_f01f) | (chunks >> 1 & 0x3e_03e0);
+    (pairs & 0x3ff) | (pairs >> 2 & 0xf_fc00)
 }
 
 /// The chunks of a value below [`VBR6_QUICK_LIMIT`], and how many bits they take.
@@ -97,15 +96,15 @@ impl Bits<'_> {
     /// Most of a module is in this encoding, and its lengths are too varied to branch on.
     #[inline(always)]
     pub fn vbr6(&mut self) -> u64 {
-        let word = self.peek();
-        let stops = !word & VBR6_MORE;
+        let word = self.peek() as u32;
+        let stops = !word & (VBR6_MORE >> 24) as u32;
         if stops == 0 {
             let value;
             (value, self.position) = long_vbr(self.bytes, self.position, 6);
             return value;
         }
         self.position += stops.trailing_zeros() as usize + 1;
-        gather_vbr6(word & (stops ^ (stops - 1)))
+        gather_vbr6(word & (stops ^ (stops - 1))).into()
     }
 
     /// Steps over `count` values, several at a time.
@@ -133,13 +132,15 @@ impl Bits<'_> {
 
     #[inline(always)]
     pub fn field(&mut self, field: Field) -> u64 {
-        match field {
-            Field::Literal(value) => value,
-            Field::Fixed(width) => self.fixed(width.into()),
-            Field::Vbr(6) => self.vbr6(),
-            Field::Vbr(width) => self.vbr(width.into()),
-            Field::Char6 => self.char6(),
+        // Tests in order of likelihood are predicted better than a jump table.
+        if let Field::Fixed(width) = field {
+            return self.fixed(width.into());
         }
+        if let Field::Vbr(width) = field {
+            return if width == 6 { self.vbr6() } else { self.vbr(width.into()) };
+        }
+        std::hint::cold_path();
+        if let Field::Literal(value) = field { value } else { self.char6() }
     }
 
     pub fn align(&mut self) {

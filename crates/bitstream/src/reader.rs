@@ -143,6 +143,11 @@ impl<'a> Reader<'a> {
         Reader { bits, abbrevs: Cow::Borrowed(&self.abbrevs), ..*self }
     }
 
+    /// Goes back to `position`, which an earlier [`position`](Self::position) gave. Abbreviations stay defined.
+    pub fn rewind(&mut self, position: usize) {
+        self.bits.position = position;
+    }
+
     /// The offset of the next entry in the stream, in bits.
     pub fn position(&self) -> usize {
         self.bits.position
@@ -285,7 +290,7 @@ fn abbreviated<'a, const KEEP: bool>(
     abbrev: &Abbrev,
     record: &mut Record<'a>,
 ) -> Result<u64, Error> {
-    let code = bits.field(abbrev.code);
+    let code = if let Field::Literal(code) = abbrev.code { code } else { bits.field(abbrev.code) };
     record.blob = &[];
     if KEEP {
         record.operands.clear();

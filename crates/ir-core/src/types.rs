@@ -178,11 +178,12 @@ impl Default for Types {
 
 impl Types {
     /// What `ty` is.
-    #[inline]
+    #[inline(always)]
     pub fn kind(&self, ty: Type) -> TypeKind<'_> {
-        if let Some(&kind) = BUILTIN.get(ty.index()) {
-            return kind;
-        }
+        if let Some(&kind) = BUILTIN.get(ty.index()) { kind } else { self.interned_kind(ty) }
+    }
+
+    fn interned_kind(&self, ty: Type) -> TypeKind<'_> {
         match *self.0.words(ty.0) {
             [INT, bits] => TypeKind::Int(bits),
             [POINTER, space] => TypeKind::Pointer(space),

@@ -93,6 +93,13 @@ impl Value {
         Const(self.0).as_global()
     }
 
+    /// Whether the handle says all there is to say: it is neither an interned constant nor metadata.
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        const BY_TOP_BITS: u32 = 1 << (METADATA >> 28) | 0b11 << (INTERNED >> 28);
+        BY_TOP_BITS >> (self.0 >> 28) & 1 == 0
+    }
+
     /// A placeholder that the reader must replace, through [`crate::Body::operands_mut`].
     #[inline]
     pub fn forward(number: u32) -> Self {

@@ -28,6 +28,13 @@ pub struct Buffers {
     bytes: Vec<u8>,
 }
 
+impl Buffers {
+    /// Whether the last block had a `blockaddress`.
+    pub fn had_block_address(&self) -> bool {
+        self.waiting.iter().any(|(code, _)| *code == code::BLOCK_ADDRESS)
+    }
+}
+
 /// Appends the constants of `block` to `own`, which continues the values of `tables`.
 pub fn read<'s>(
     stream: &'s Stream,

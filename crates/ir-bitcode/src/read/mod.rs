@@ -24,8 +24,7 @@ use bitstream::Block;
 use error::Result;
 use file::Stream;
 use ir_core::{
-    AttachmentKind, Body, BodySource, Diagnostic, GlobalId, HashMap, HashSet, Md, Module, Symbol, SyncScope, Type,
-    Value,
+    AttachmentKind, Body, BodySource, Diagnostic, GlobalId, HashSet, Md, Module, Symbol, SyncScope, Type, Value,
 };
 use types::{TypeId, TypeTable};
 
@@ -61,7 +60,9 @@ struct Tables {
     metadata: Vec<Md>,
     /// The scopes of the uniqued locations among that metadata.
     scopes_with_locations: HashSet<Md>,
-    attachment_kinds: HashMap<u64, AttachmentKind>,
+    attachment_kinds: Vec<Option<AttachmentKind>>,
+    /// Whether any of the module's own constants is a `blockaddress`.
+    has_block_addresses: bool,
     bundle_tags: Vec<Symbol>,
     sync_scopes: Vec<SyncScope>,
     /// By global.
@@ -81,7 +82,11 @@ impl Tables {
 
     #[inline]
     fn attachment_kind(&self, id: u64) -> Result<AttachmentKind> {
-        self.attachment_kinds.get(&id).copied().ok_or_else(|| operands::missing("kind of attachment", id))
+        self.attachment_kinds
+            .get(id as usize)
+            .copied()
+            .flatten()
+            .ok_or_else(|| operands::missing("kind of attachment", id))
     }
 }
 

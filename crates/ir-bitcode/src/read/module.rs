@@ -87,6 +87,7 @@ impl ModuleReader<'_> {
             let (mut own, mut record, mut buffers) = Default::default();
             constants::read(&self.stream, block, &mut record, &self.module, &self.tables, &mut own, &mut buffers)?;
             self.tables.values.append(&mut own);
+            self.tables.has_block_addresses |= constants::Buffers::had_block_address(&buffers);
         }
         self.globals.finish(&mut self.module, &self.tables)?;
         for block in blocks(block::METADATA_KINDS).chain(blocks(block::METADATA)) {

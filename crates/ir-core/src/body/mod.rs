@@ -265,6 +265,13 @@ impl Body {
         self.insts[inst.index()].operands(&self.pool)
     }
 
+    /// True only if it has nothing but a type and [plain](Value::is_plain) operands. This takes no branch, and lets
+    /// a scan for anything else pass over most instructions.
+    #[inline(always)]
+    pub fn is_plain(&self, inst: Inst) -> bool {
+        self.insts[inst.index()].is_plain()
+    }
+
     /// Its operands, to be replaced by others of the same kinds.
     #[inline]
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Value] {
@@ -354,6 +361,10 @@ impl Body {
     pub fn attach(&mut self, inst: Inst, kind: AttachmentKind, node: Md) {
         if kind == AttachmentKind::DBG {
             return self.set_location(inst, node);
+        }
+        if self.attached_to.last().is_none_or(|&last| last < inst) {
+            self.attached_to.push(inst);
+            return self.attachments.push(Attachment { kind, node });
         }
         let end = self.attached_to.iter().rposition(|&other| other <= inst).map_or(0, |last| last + 1);
         let mut own = (0..end).rev().take_while(|&index| self.attached_to[index] == inst);

@@ -154,6 +154,12 @@ impl Packed {
     }
 
     #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        let [first, second] = self.words.map(Value);
+        (self.opcode < Opcode::CondBr) & (self.opcode != Opcode::Alloca) & first.is_plain() & second.is_plain()
+    }
+
+    #[inline(always)]
     fn pooled(&self) -> std::ops::Range<usize> {
         self.words[0] as usize..self.words[0] as usize + self.words[1] as usize
     }

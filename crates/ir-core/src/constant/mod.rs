@@ -288,7 +288,7 @@ impl Module {
     }
 
     /// A constant's type.
-    #[inline]
+    #[inline(always)]
     pub fn const_type(&self, constant: Const) -> Type {
         match (constant.as_immediate(), constant.as_global()) {
             (Some((ty, _)), _) => ty,

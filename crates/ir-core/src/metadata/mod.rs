@@ -184,14 +184,14 @@ impl<'a> Node<'a> {
     }
 
     /// An operand field, which must be one of this kind of node.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, field: Field) -> Md {
         debug_assert!(field.is_operand() && self.kind().fields().contains(&field));
         self.operands()[usize::from(field.slot)]
     }
 
     /// A number field, which must be one of this kind of node. A signed one is to be read as `i32`.
-    #[inline]
+    #[inline(always)]
     pub fn int(self, field: Field) -> u64 {
         debug_assert!(!field.is_operand() && self.kind().fields().contains(&field));
         let at = 1 + usize::from(field.slot);
@@ -249,7 +249,7 @@ impl NodeDraft {
     }
 
     /// Sets an operand field. As in LLVM, an empty string is stored as null unless the field keeps it.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, field: Field, md: Md) {
         debug_assert!(field.is_operand() && self.view().kind().fields().contains(&field));
         let dropped = field.ty == di::FieldType::String && md == Md::string(Symbol::EMPTY);
@@ -257,7 +257,7 @@ impl NodeDraft {
     }
 
     /// Sets a number field.
-    #[inline]
+    #[inline(always)]
     pub fn set_int(&mut self, field: Field, value: u64) {
         debug_assert!(!field.is_operand() && self.view().kind().fields().contains(&field));
         let at = 1 + usize::from(field.slot);

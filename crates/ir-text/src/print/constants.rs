@@ -136,7 +136,7 @@ impl Printer<'_> {
     }
 
     /// Each flag after a space.
-    #[inline]
+    #[inline(always)]
     pub(super) fn flags(&mut self, flags: Flags) {
         match flags {
             _ if flags.is_empty() => {}

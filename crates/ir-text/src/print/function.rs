@@ -1,36 +1,61 @@
 //! A function's blocks, and the names and numbers of its values.
 
 use super::Printer;
+use super::output::decimal;
 use ir_core::{Block, Body, GlobalId, Inst, Type, Value, ValueKind};
 
 /// The column at which `; preds =` starts.
 const COMMENT_COLUMN: usize = 50;
-/// Stands for the number of something that has a name.
-const NAMED: u32 = u32::MAX;
+
+/// `%` and a short number, ready to be copied, with the length in the top byte. Otherwise the top byte is zero, and
+/// the rest is a longer number or [`NAMED`].
+#[derive(Clone, Copy)]
+pub struct Reference(u64);
+
+const NAMED: u64 = u32::MAX as u64;
+
+impl Reference {
+    #[inline(always)]
+    fn numbered(number: u32) -> Self {
+        if number >= 1_000_000 {
+            return Self(number.into());
+        }
+        let (digits, length) = decimal(number.into());
+        Self(u64::from(b'%') | (digits << 8 & u64::MAX >> 8) | (length as u64 + 1) << 56)
+    }
+}
 
 /// What is known about the body being printed.
 #[derive(Default)]
 pub struct Locals {
-    inst_numbers: Vec<u32>,
-    block_numbers: Vec<u32>,
+    insts: Vec<Reference>,
+    blocks: Vec<Reference>,
+    /// By number. All functions count from zero, so they share these.
+    numbered: Vec<Reference>,
     predecessors: ir_analysis::Predecessors,
     pub is_variadic: bool,
 }
 
 impl Locals {
     fn number(&mut self, body: &Body) {
+        let (numbered, has_names) = (&mut self.numbered, body.has_names());
+        numbered
+            .extend((numbered.len() as u32..(body.inst_count() + body.block_count()) as u32).map(Reference::numbered));
         let mut next = 0;
-        let mut take = |is_numbered: bool| {
-            next += u32::from(is_numbered);
-            if is_numbered { next - 1 } else { NAMED }
+        let mut take = |is_used: bool, name: &dyn Fn() -> bool| {
+            if has_names && name() {
+                return Reference(NAMED);
+            }
+            next += usize::from(is_used);
+            numbered[next - usize::from(is_used)]
         };
-        let is_numbered = |inst: Inst| (body.ty(inst) != Type::VOID) & body.name(inst).is_empty();
-        self.inst_numbers.clear();
-        self.block_numbers.clear();
-        self.inst_numbers.extend(body.arguments().map(|argument| take(is_numbered(argument))));
+        self.insts.clear();
+        self.blocks.clear();
+        self.insts.extend(body.arguments().map(|argument| take(true, &|| !body.name(argument).is_empty())));
         for block in body.blocks() {
-            self.block_numbers.push(take(body.block_name(block).is_empty()));
-            self.inst_numbers.extend(body.block_insts(block).map(|inst| take(is_numbered(inst))));
+            self.blocks.push(take(true, &|| !body.block_name(block).is_empty()));
+            let insts = body.block_insts(block);
+            self.insts.extend(insts.map(|inst| take(body.ty(inst) != Type::VOID, &|| !body.name(inst).is_empty())));
         }
     }
 }
@@ -42,20 +67,28 @@ impl<'m> Printer<'m> {
     }
 
     #[inline(always)]
-    pub(super) fn inst_name(&mut self, inst: Inst) {
-        self.out.byte(b'%');
-        match self.locals.inst_numbers[inst.index()] {
-            NAMED => self.out.name(self.body.name(inst)),
-            number => self.out.number(number),
+    fn reference(&mut self, Reference(text): Reference, name: impl FnOnce() -> &'m [u8]) {
+        match text >> 56 {
+            0 => self.long_reference(text, name()),
+            length => self.out.padded(&text.to_le_bytes(), length as usize),
         }
     }
 
-    #[inline]
-    fn block_label(&mut self, block: Block) {
-        match self.locals.block_numbers[block.index()] {
-            NAMED => self.out.name(self.body.block_name(block)),
-            number => self.out.number(number),
-        }
+    fn long_reference(&mut self, number: u64, name: &[u8]) {
+        self.out.byte(b'%');
+        if number == NAMED { self.out.name(name) } else { self.out.number(number) }
+    }
+
+    #[inline(always)]
+    pub(super) fn inst_name(&mut self, inst: Inst) {
+        let body = self.body;
+        self.reference(self.locals.insts[inst.index()], || body.name(inst));
+    }
+
+    #[inline(always)]
+    pub(super) fn block_name(&mut self, block: Block) {
+        let body = self.body;
+        self.reference(self.locals.blocks[block.index()], || body.block_name(block));
     }
 
     /// A block of any function.
@@ -63,45 +96,59 @@ impl<'m> Printer<'m> {
         let Some(body) = self.module[function].body().filter(|body| block.index() < body.block_count()) else {
             return self.out.text("<badref>");
         };
-        let numbers = self.shared.block_numbers.get(function.index() as u32).get_or_init(|| {
+        let references = self.shared.block_references.get(function.index() as u32).get_or_init(|| {
             let mut locals = Locals::default();
             locals.number(body);
-            locals.block_numbers
+            locals.blocks
         });
-        self.out.byte(b'%');
-        match numbers[block.index()] {
-            NAMED => self.out.name(body.block_name(block)),
-            number => self.out.number(number),
+        self.reference(references[block.index()], || body.block_name(block));
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&mut self, value: Value) {
+        match value.as_inst() {
+            Some(inst) => self.inst_name(inst),
+            None => self.other_value(value),
         }
     }
 
-    #[inline]
-    pub(super) fn value(&mut self, value: Value) {
+    fn other_value(&mut self, value: Value) {
         match value.kind() {
-            ValueKind::Inst(inst) => self.inst_name(inst),
             ValueKind::Const(constant) => self.constant(constant),
-            ValueKind::Block(block) => {
-                self.out.byte(b'%');
-                self.block_label(block);
-            }
+            ValueKind::Inst(inst) => self.inst_name(inst),
+            ValueKind::Block(block) => self.block_name(block),
             ValueKind::Metadata => self.metadata(self.body.metadata_operand(value).unwrap_or_default()),
         }
     }
 
+    #[inline(always)]
     pub(super) fn typed_value(&mut self, value: Value) {
-        self.ty(self.body.value_type(self.module, value));
-        self.out.byte(b' ');
-        self.value(value);
+        match value.as_inst() {
+            Some(inst) => {
+                self.spaced_type(self.body.ty(inst));
+                self.inst_name(inst);
+            }
+            None => self.other_typed_value(value),
+        }
+    }
+
+    fn other_typed_value(&mut self, value: Value) {
+        self.spaced_type(self.body.value_type(self.module, value));
+        match value.as_const() {
+            Some(constant) => self.constant(constant),
+            None => self.other_value(value),
+        }
     }
 
     pub(super) fn predecessors_of(&self, block: Block) -> &[Block] {
         self.locals.predecessors.of(block)
     }
 
-    fn block_header(&mut self, block: Block) {
-        self.out.byte(b'\n');
-        let line_start = self.out.len();
-        self.block_label(block);
+    fn block_header(&mut self, block: Block, order: Option<&[u32]>) {
+        // The line break takes the place of the `%`.
+        let line_start = self.out.len() + 1;
+        self.block_name(block);
+        self.out.with_vec(|out| out[line_start - 1] = b'\n');
         self.out.byte(b':');
         if block == Block::ENTRY {
             return;
@@ -113,17 +160,12 @@ impl<'m> Printer<'m> {
         }
         self.out.text("; preds = ");
         // LLVM's use lists have the last use first, unless an order is recorded.
-        let mut uses: smallvec::SmallVec<[usize; 8]> = (0..count).collect();
-        let orders = &self.body.predecessor_orders;
-        if let Ok(found) = orders.binary_search_by_key(&block, |&(block, _)| block)
-            && orders[found].1.len() == count
-        {
-            uses.sort_by_key(|&index| orders[found].1[index]);
-        }
-        self.commas(uses, |p, index| {
-            p.out.byte(b'%');
-            p.block_label(p.locals.predecessors.of(block)[index]);
-        });
+        let Some(order) = order.filter(|order| order.len() == count) else {
+            return self.commas(0..count, |p, index| p.block_name(p.locals.predecessors.of(block)[index]));
+        };
+        let mut uses: smallvec::SmallVec<[usize; 8]> = smallvec::smallvec![0; count];
+        (0..count).for_each(|index| uses[(order[index] as usize).min(count - 1)] = index);
+        self.commas(uses, |p, index| p.block_name(p.locals.predecessors.of(block)[index]));
     }
 
     /// The body that was entered, in braces.
@@ -131,15 +173,21 @@ impl<'m> Printer<'m> {
         let body = self.body;
         self.locals.is_variadic = is_variadic;
         self.locals.predecessors.compute(body);
-        let (mut records, mut attached) = (body.records.iter().peekable(), body.attached().peekable());
+        let (mut records, mut attached) = (&body.records[..], body.attached());
+        let mut next_attached = attached.next();
         self.out.text(" {");
+        let mut orders = body.predecessor_orders.iter().peekable();
         for block in body.blocks() {
+            let order = orders.next_if(|(owner, _)| *owner == block).map(|(_, order)| &order[..]);
             if block != Block::ENTRY || !body.block_name(block).is_empty() {
-                self.block_header(block);
+                self.block_header(block, order);
             }
             self.out.byte(b'\n');
             for inst in body.block_insts(block) {
-                while let Some(record) = records.next_if(|record| record.before == inst) {
+                while let [record, rest @ ..] = records
+                    && record.before == inst
+                {
+                    records = rest;
                     self.out.text("    #dbg_");
                     self.out.text(record.kind.keyword());
                     self.out.byte(b'(');
@@ -152,7 +200,10 @@ impl<'m> Printer<'m> {
                     self.out.text(", !dbg ");
                     self.metadata(body.location(inst));
                 }
-                if let Some((_, attachments)) = attached.next_if(|&(owner, _)| owner == inst) {
+                if let Some((owner, attachments)) = next_attached
+                    && owner == inst
+                {
+                    next_attached = attached.next();
                     self.attachments(", ", attachments);
                 }
                 if self.shared.has_relocations {

@@ -16,7 +16,7 @@ impl Printer<'_> {
     fn label(&mut self, before: &str, block: Block) {
         self.out.text(before);
         self.out.text("label ");
-        self.value(block.into());
+        self.block_name(block);
     }
 
     fn typed_values(&mut self, values: &[Value]) {
@@ -149,7 +149,7 @@ impl Printer<'_> {
                     p.out.text("[ ");
                     p.value(entry.value);
                     p.out.text(", ");
-                    p.value(entry.block.into());
+                    p.block_name(entry.block);
                     p.out.text(" ]");
                 });
             }

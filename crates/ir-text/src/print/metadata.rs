@@ -9,12 +9,10 @@ use ir_core::{Attachment, Md, MdKind, Node, NodeKind, dwarf};
 const RATIONAL: u64 = 2;
 
 /// Whether a field is printed, where that depends on more than its own value.
-#[inline]
-fn visibility(node: Node<'_>, index: usize, field: &Field) -> Option<bool> {
-    match node.kind() {
-        NodeKind::DerivedType
-            if index >= node.kind().fields().len() - 5 && node.int(derived_type::PTR_AUTH_KEY) == 0 =>
-        {
+#[inline(always)]
+fn visibility(node: Node<'_>, kind: NodeKind, index: usize, field: &Field) -> Option<bool> {
+    match kind {
+        NodeKind::DerivedType if index >= kind.fields().len() - 5 && node.int(derived_type::PTR_AUTH_KEY) == 0 => {
             Some(false)
         }
         NodeKind::Subprogram if field.name == subprogram::VIRTUAL_INDEX.name => {
@@ -32,16 +30,21 @@ fn visibility(node: Node<'_>, index: usize, field: &Field) -> Option<bool> {
     }
 }
 
+const fn nth_field(kind: NodeKind, index: usize) -> Option<Field> {
+    if index < kind.fields().len() { Some(kind.fields()[index]) } else { None }
+}
+
 impl Printer<'_> {
+    #[inline(always)]
     pub(super) fn attachments(&mut self, separator: &str, attachments: &[Attachment]) {
-        for attachment in in_order(self.module, attachments) {
+        in_order(self.module, attachments, |attachment| {
             self.out.text(separator);
             self.cached(self.shared.attachment_kinds.get(attachment.kind.index() as u32), |p| {
                 p.out.metadata_name(p.module.attachment_kinds.name(attachment.kind));
                 p.out.byte(b' ');
             });
             self.metadata(attachment.node);
-        }
+        });
     }
 
     /// A reference to metadata.
@@ -104,29 +107,7 @@ impl Printer<'_> {
         if kind == NodeKind::Tuple {
             return self.operands(node.operands());
         }
-        self.out.text(kind.keyword());
-        self.out.byte(b'(');
-        let start = self.out.len();
-        for (index, field) in kind.fields().iter().enumerate() {
-            let is_default = match field.ty {
-                FieldType::Size => {
-                    node.get(*field).is_null()
-                        || node.get(*field).as_const().is_some_and(|size| self.module.is_zero(size))
-                }
-                _ if field.is_operand() => node.get(*field).is_null(),
-                _ => node.int(*field) == field.default,
-            };
-            if visibility(node, index, field).unwrap_or(field.always || !is_default) {
-                self.out.text_if(self.out.len() != start, ", ");
-                self.out.text(field.name);
-                self.out.text(": ");
-                if field.is_operand() {
-                    self.operand_field(node, field)
-                } else {
-                    self.number_field(field.ty, node.int(*field))
-                }
-            }
-        }
+        self.fields(node);
         if kind == NodeKind::Generic && node.operands().len() > 1 {
             self.out.text(", operands: ");
             self.operands(&node.operands()[1..]);
@@ -134,10 +115,60 @@ impl Printer<'_> {
         self.out.byte(b')');
     }
 
-    #[inline]
-    fn operand_field(&mut self, node: Node<'_>, field: &Field) {
-        let (md, module) = (node.get(*field), self.module);
-        match (field.ty, md.as_const()) {
+    /// The keyword of a debug-info node, its parenthesis and its fields.
+    fn fields(&mut self, node: Node<'_>) {
+        macro_rules! dispatch {
+            ($($index:literal)*) => {{
+                const _: () = assert!(NodeKind::ALL.len() == [$($index),*].len());
+                match node.kind() as usize { $($index => self.fields_of::<$index>(node),)* _ => {} }
+            }};
+        }
+        dispatch!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
+    }
+
+    /// Unrolled over one kind's row of the table, so that every test of a field's type is made when compiling.
+    #[inline(never)]
+    fn fields_of<const KIND: usize>(&mut self, node: Node<'_>) {
+        let kind = const { NodeKind::ALL[KIND] };
+        self.out.text(kind.keyword());
+        self.out.byte(b'(');
+        let mut is_first = true;
+        macro_rules! each {
+            ($($index:literal)*) => {
+                const { assert!(NodeKind::ALL[KIND].fields().len() <= [$($index),*].len()) };
+                $(if let Some(field) = const { nth_field(NodeKind::ALL[KIND], $index) } {
+                    self.field(node, kind, $index, field, &mut is_first);
+                })*
+            };
+        }
+        each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24);
+    }
+
+    #[inline(always)]
+    fn field(&mut self, node: Node<'_>, kind: NodeKind, index: usize, field: Field, is_first: &mut bool) {
+        let is_default = match field.ty {
+            FieldType::Size => {
+                node.get(field).is_null() || node.get(field).as_const().is_some_and(|size| self.module.is_zero(size))
+            }
+            _ if field.is_operand() => node.get(field).is_null(),
+            _ => node.int(field) == field.default,
+        };
+        if visibility(node, kind, index, &field).unwrap_or(field.always || !is_default) {
+            self.out.padded(b", ", if std::mem::take(is_first) { 0 } else { 2 });
+            self.out.text(field.name);
+            self.out.text(": ");
+            match field.ty {
+                FieldType::Ref => self.metadata(node.get(field)),
+                FieldType::Unsigned(_) => self.out.number(node.int(field)),
+                _ if field.is_operand() => self.operand_field(node, field.ty, node.get(field)),
+                _ => self.number_field(field.ty, node.int(field)),
+            }
+        }
+    }
+
+    fn operand_field(&mut self, node: Node<'_>, ty: FieldType, md: Md) {
+        let module = self.module;
+        match (ty, md.as_const()) {
             (FieldType::String | FieldType::KeptString, _) => {
                 self.out.quoted(&module.symbols[md.as_string().unwrap_or_default()])
             }

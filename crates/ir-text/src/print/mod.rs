@@ -24,6 +24,10 @@ use std::sync::OnceLock;
 /// About how many bytes of text one piece has.
 const PIECE_BYTES: usize = 128 << 10;
 
+/// The types with the lowest indices, padded with spaces, and their lengths.
+const COMMON_TYPES: [([u8; 4], u8); 6] =
+    [(*b"i1  ", 2), (*b"i8  ", 2), (*b"i16 ", 3), (*b"i32 ", 3), (*b"i64 ", 3), (*b"ptr ", 3)];
+
 /// What all threads share.
 struct Shared<'m> {
     module: &'m Module,
@@ -33,14 +37,14 @@ struct Shared<'m> {
     attr_comments: Table<OnceLock<Snippet>>,
     attachment_kinds: Table<OnceLock<Snippet>>,
     globals: Table<OnceLock<Snippet>>,
-    /// The numbers of the blocks of each function that a `blockaddress` names.
-    block_numbers: Table<OnceLock<Vec<u32>>>,
+    /// The blocks of each function that a `blockaddress` names.
+    block_references: Table<OnceLock<Vec<function::Reference>>>,
     has_relocations: bool,
 }
 
 impl<'m> Shared<'m> {
     fn new(module: &'m Module, numbering: Numbering) -> Self {
-        let (types, attr_sets, attr_comments, attachment_kinds, globals, block_numbers) = Default::default();
+        let (types, attr_sets, attr_comments, attachment_kinds, globals, block_references) = Default::default();
         let has_relocations = module.functions.iter().any(|&id| relocations::is_relocate(module, id));
         Self {
             module,
@@ -50,7 +54,7 @@ impl<'m> Shared<'m> {
             attr_comments,
             attachment_kinds,
             globals,
-            block_numbers,
+            block_references,
             has_relocations,
         }
     }
@@ -83,16 +87,27 @@ impl<'m> Printer<'m> {
         self.out.snippet(snippet);
     }
 
-    #[inline]
+    #[inline(always)]
     fn ty(&mut self, ty: Type) {
-        const COMMON: [([u8; 4], usize); 6] =
-            [(*b"i1  ", 2), (*b"i8  ", 2), (*b"i16 ", 3), (*b"i32 ", 3), (*b"i64 ", 3), (*b"ptr ", 3)];
-        match COMMON.get(ty.index()) {
-            Some((text, length)) => self.out.padded(text, *length),
+        match COMMON_TYPES.get(ty.index()) {
+            Some((text, length)) => self.out.padded(text, usize::from(*length)),
             None => self.uncommon_type(ty),
         }
     }
 
+    /// A type and a space.
+    #[inline(always)]
+    fn spaced_type(&mut self, ty: Type) {
+        match COMMON_TYPES.get(ty.index()) {
+            Some((text, length)) => self.out.padded(text, usize::from(*length) + 1),
+            None => {
+                self.uncommon_type(ty);
+                self.out.byte(b' ');
+            }
+        }
+    }
+
+    #[inline(never)]
     fn uncommon_type(&mut self, ty: Type) {
         self.cached(self.shared.types.get(ty.index() as u32), |p| {
             p.out.with_vec(|out| spelling::push_type(out, p.module, ty, &|ty| p.shared.numbering.type_number(ty)));

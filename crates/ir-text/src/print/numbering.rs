@@ -5,8 +5,8 @@
 //! not seen before, and little is left for the sequential merge.
 
 use ir_core::{
-    Attachment, AttrList, AttrSet, AttrShape, Body, ComdatId, Const, Constant, ExprOp, GlobalId, HashMap, Md, MdKind,
-    Module, NodeKind, Op, Type, parallel,
+    Attachment, AttrList, AttrSet, AttrShape, Body, ComdatId, Const, Constant, ExprOp, GlobalId, HashMap, Inst, Md,
+    MdKind, Module, NodeKind, Op, Opcode, Type, parallel,
 };
 
 /// A set of small numbers.
@@ -54,15 +54,21 @@ struct Scanner {
     found: Mentions,
 }
 
-/// Attachments in printing order.
-pub fn in_order(module: &Module, attachments: &[Attachment]) -> smallvec::SmallVec<[Attachment; 4]> {
-    let mut sorted = smallvec::SmallVec::from_slice(attachments);
-    sorted.sort_by_key(|attachment: &Attachment| module.attachment_kinds.order(attachment.kind));
-    sorted
+/// Visits attachments in printing order.
+#[inline(always)]
+pub fn in_order(module: &Module, attachments: &[Attachment], visit: impl FnMut(&Attachment)) {
+    let order = |attachment: &Attachment| module.attachment_kinds.order(attachment.kind);
+    let (mut sorted, mut attachments): (Vec<_>, _) = (Vec::new(), attachments);
+    if !attachments.is_sorted_by_key(order) {
+        sorted.extend_from_slice(attachments);
+        sorted.sort_by_key(order);
+        attachments = &sorted;
+    }
+    attachments.iter().for_each(visit);
 }
 
 impl Scanner {
-    #[inline]
+    #[inline(always)]
     fn ty(&mut self, ty: Type) {
         if ty > Type::X86_AMX && self.types.insert(ty.index()) {
             self.found.types.push(TypeUse::Type(ty));
@@ -76,7 +82,7 @@ impl Scanner {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn node(&mut self, md: Md) {
         if md.node_index().is_some_and(|index| self.nodes.insert(index)) {
             self.found.nodes.push(md);
@@ -84,6 +90,7 @@ impl Scanner {
     }
 
     /// Metadata in which LLVM looks for types.
+    #[inline]
     fn typed_metadata(&mut self, body: &Body, md: Md) {
         match md.kind() {
             MdKind::Const(constant) => self.constant(constant),
@@ -96,45 +103,63 @@ impl Scanner {
     }
 
     fn body(&mut self, module: &Module, body: &Body) {
-        in_order(module, &body.function_attachments).iter().for_each(|attachment| self.node(attachment.node));
-        let (mut records, mut attached) = (&body.records[..], body.attached().peekable());
+        in_order(module, &body.function_attachments, |attachment| self.node(attachment.node));
+        let (mut records, mut attached) = (&body.records[..], body.attached());
+        let mut next_attached = attached.next();
         for inst in body.insts() {
-            let own;
-            (own, records) = records.split_at(records.iter().take_while(|record| record.before == inst).count());
-            for record in own {
-                [record.value, record.variable, record.assign_id, record.address, record.location]
-                    .into_iter()
-                    .for_each(|md| self.node(md));
+            let mut own: &[_] = &[];
+            if records.first().is_some_and(|record| record.before == inst) {
+                (own, records) = records.split_at(records.iter().take_while(|record| record.before == inst).count());
+                for record in own {
+                    [record.value, record.variable, record.assign_id, record.address, record.location]
+                        .into_iter()
+                        .for_each(|md| self.node(md));
+                }
             }
             self.ty(body.ty(inst));
-            for &operand in body.operands(inst) {
-                if let Some(constant) = operand.as_const() {
-                    self.constant(constant);
-                } else if let Some(md) = body.metadata_operand(operand) {
-                    self.node(md);
-                    self.typed_metadata(body, md);
-                }
-            }
-            match body.op(inst) {
-                Op::Gep { source: ty, .. } | Op::Alloca { allocated: ty, .. } => self.ty(ty),
-                Op::Call(call) | Op::Invoke { call, .. } | Op::CallBr { call, .. } => {
-                    if self.lists.insert(call.attrs.index()) {
-                        self.found.types.push(TypeUse::Attributes(call.attrs));
-                        self.found.groups.push(module.attrs.function(call.attrs));
-                    }
-                    // LLVM overlooks these, and then cannot read what it printed.
-                    self.ty(call.signature);
-                }
-                _ => {}
+            if !body.is_plain(inst) {
+                self.instruction(module, body, inst);
             }
             self.node(body.location(inst));
-            if let Some((_, attachments)) = attached.next_if(|&(owner, _)| owner == inst) {
-                for attachment in in_order(module, attachments) {
+            if let Some((owner, attachments)) = next_attached
+                && owner == inst
+            {
+                next_attached = attached.next();
+                in_order(module, attachments, |attachment| {
                     self.node(attachment.node);
                     self.typed_metadata(body, attachment.node);
-                }
+                });
             }
-            own.iter().flat_map(|record| [record.value, record.address]).for_each(|md| self.typed_metadata(body, md));
+            for record in own {
+                self.typed_metadata(body, record.value);
+                self.typed_metadata(body, record.address);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn instruction(&mut self, module: &Module, body: &Body, inst: Inst) {
+        for &operand in body.operands(inst).iter().filter(|operand| !operand.is_plain()) {
+            if let Some(constant) = operand.as_const() {
+                self.constant(constant);
+            } else if let Some(md) = body.metadata_operand(operand) {
+                self.node(md);
+                self.typed_metadata(body, md);
+            }
+        }
+        if matches!(body.opcode(inst), Opcode::Gep | Opcode::Alloca)
+            && let Op::Gep { source: ty, .. } | Op::Alloca { allocated: ty, .. } = body.op(inst)
+        {
+            self.ty(ty);
+        } else if body.opcode(inst).is_call()
+            && let Some(call) = body.op(inst).as_call()
+        {
+            if self.lists.insert(call.attrs.index()) {
+                self.found.types.push(TypeUse::Attributes(call.attrs));
+                self.found.groups.push(module.attrs.function(call.attrs));
+            }
+            // LLVM overlooks these, and then cannot read what it printed.
+            self.ty(call.signature);
         }
     }
 }
@@ -241,15 +266,18 @@ impl Numbering {
     }
 
     fn number_nodes(&mut self, module: &Module, mentions: &[Mentions]) {
-        let attached =
-            |id: &GlobalId| in_order(module, &module[*id].attachments).into_iter().map(|attachment| attachment.node);
+        let attached = |id: &GlobalId| {
+            let mut nodes = smallvec::SmallVec::<[Md; 4]>::new();
+            in_order(module, &module[*id].attachments, |attachment| nodes.push(attachment.node));
+            nodes
+        };
         let of_data = module.variables.iter().chain(&module.ifuncs).flat_map(attached);
         let named = module.named_metadata.iter().flat_map(|named| named.nodes.iter().copied());
         let of_functions = module
             .functions
             .iter()
             .zip(mentions)
-            .flat_map(|(id, found)| attached(id).chain(found.nodes.iter().copied()));
+            .flat_map(|(id, found)| attached(id).into_iter().chain(found.nodes.iter().copied()));
         let mut pending = Vec::new();
         for root in of_data.chain(named).chain(of_functions) {
             pending.push(root);

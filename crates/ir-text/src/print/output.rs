@@ -20,6 +20,19 @@ impl Snippet {
     }
 }
 
+/// The digits of a number below 10⁸, the first in the lowest byte, and how many they are.
+#[inline(always)]
+pub fn decimal(value: u64) -> (u64, usize) {
+    // Splits into halves, quarters and then digits, all at once in the lanes of one word.
+    let halves = (value / 10_000) | ((value % 10_000) << 32);
+    let hundreds = ((halves * 10_486) >> 20) & 0x7F_0000_007F;
+    let quarters = hundreds | ((halves - hundreds * 100) << 16);
+    let tens = ((quarters * 103) >> 10) & 0x000F_000F_000F_000F;
+    let digits = tens | ((quarters - tens * 10) << 8);
+    let leading_zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    ((digits | 0x3030_3030_3030_3030) >> (8 * leading_zeros), 8 - leading_zeros as usize)
+}
+
 #[derive(Default)]
 pub struct Output(Vec<u8>);
 
@@ -61,9 +74,10 @@ impl Output {
     /// The first `length` bytes of `text`.
     #[inline(always)]
     pub fn padded<const N: usize>(&mut self, text: &[u8; N], length: usize) {
-        let end = self.0.len() + length;
-        self.0.extend_from_slice(text);
-        self.0.truncate(end);
+        self.0.reserve(N);
+        self.0.spare_capacity_mut()[..N].write_copy_of_slice(text);
+        // SAFETY: the next `N` bytes were just initialised.
+        unsafe { self.0.set_len(self.0.len() + length.min(N)) };
     }
 
     #[inline(always)]
@@ -81,17 +95,8 @@ impl Output {
         if value >= 100_000_000 {
             return self.long_number(value);
         }
-        // Splits into halves, quarters and then digits, all at once in the lanes of one word.
-        let halves = (value / 10_000) | ((value % 10_000) << 32);
-        let hundreds = ((halves * 10_486) >> 20) & 0x7F_0000_007F;
-        let quarters = hundreds | ((halves - hundreds * 100) << 16);
-        let tens = ((quarters * 103) >> 10) & 0x000F_000F_000F_000F;
-        let digits = tens | ((quarters - tens * 10) << 8);
-        let leading_zeros = (digits | 1 << 56).trailing_zeros() / 8;
-        self.padded(
-            &((digits | 0x3030_3030_3030_3030) >> (8 * leading_zeros)).to_le_bytes(),
-            8 - leading_zeros as usize,
-        );
+        let (digits, length) = decimal(value);
+        self.padded(&digits.to_le_bytes(), length);
     }
 
     fn long_number(&mut self, value: u64) {

@@ -6,7 +6,8 @@ use crate::read::error::{Result, damaged, require};
 use crate::read::metadata::Location;
 use crate::read::operands::{Operands, missing};
 use bitstream::{Entry, Reader, Record};
-use ir_core::{Attachment, AttachmentKind, Constant, DebugRecord, HashSet, Inst, Md, Opcode, RecordKind};
+use ir_core::{Attachment, AttachmentKind, Constant, DebugRecord, HashSet, Inst, Md, MdKind, Opcode, RecordKind};
+use smallvec::SmallVec;
 
 impl Decoder<'_> {
     #[inline(always)]
@@ -81,12 +82,15 @@ impl Decoder<'_> {
         let number = if operands.len() % 2 == 1 { operands.optional() } else { None };
         let inst = number.map(|number| self.numbered_inst(number)).transpose()?;
         for &[kind, id] in operands.rest().as_chunks().0 {
-            let md = self.buffers.metadata.get(self.tables, id)?;
+            let node = self.buffers.metadata.get(self.tables, id)?;
             // Old files attached locals, which mean nothing there now.
-            if md.as_forward().is_some() || md.as_value().is_some_and(|value| value.as_inst().is_some()) {
-                break;
+            if node.node_index().is_none() {
+                return require(
+                    matches!(node.kind(), MdKind::Local(_) | MdKind::Pending),
+                    "an attachment is not a node",
+                );
             }
-            let (kind, node) = (self.tables.attachment_kind(kind)?, self.node(id)?);
+            let kind = self.tables.attachment_kind(kind)?;
             match inst {
                 Some(inst) if kind == AttachmentKind::PROF && self.has_stray_weights(inst, node) => {}
                 Some(inst) => self.body.attach(inst, kind, node),
@@ -97,6 +101,7 @@ impl Decoder<'_> {
     }
 
     /// The instruction that the file's record `number` became.
+    #[inline]
     fn numbered_inst(&self, number: u64) -> Result<Inst> {
         let unshifted = (number as usize).saturating_add(self.body.argument_count());
         let shift = |index: usize, inserted: &Inst| index.saturating_add(usize::from(inserted.index() <= index));
@@ -120,15 +125,15 @@ impl Decoder<'_> {
     }
 
     /// Keeps the orders of blocks' uses, which show in text. Those of other values do not.
-    pub(super) fn use_lists(&mut self, mut reader: Reader) -> Result<()> {
+    pub(super) fn use_lists<'s>(&mut self, mut reader: Reader<'s>, record: &mut Record<'s>) -> Result<()> {
         loop {
             let position = reader.position();
             match reader.skip()? {
                 Entry::Record(codes::use_list::BLOCK) => {
-                    let mut record = Record::default();
-                    reader.rewound(position).next(&mut record)?;
+                    reader.rewind(position);
+                    reader.next(record)?;
                     let block = self.block(record.operands.pop().unwrap_or(u64::MAX))?;
-                    let mut is_taken = vec![false; record.operands.len()];
+                    let mut is_taken: SmallVec<[bool; 16]> = smallvec::smallvec![false; record.operands.len()];
                     let take = |&index: &u64| {
                         is_taken.get_mut(index as usize).is_some_and(|taken| !std::mem::replace(taken, true))
                     };
@@ -143,7 +148,7 @@ impl Decoder<'_> {
         }
         self.body.predecessor_orders.sort_by_key(|(block, _)| *block);
         self.body.predecessor_orders.dedup_by_key(|(block, _)| *block);
-        if !self.body.predecessor_orders.is_empty() {
+        if self.tables.has_block_addresses || self.buffers.constants.had_block_address() {
             self.keep_orders_of_branches();
         }
         Ok(())

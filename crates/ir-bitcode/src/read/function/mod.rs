@@ -129,7 +129,7 @@ impl Decoder<'_> {
             block::METADATA => metadata.read(stream.open(found), record, self.module, self.tables, values, self.body),
             block::NAMES => stream.records_in(found, record, |code, operands| self.name(code, operands)),
             block::ATTACHMENTS => stream.records_in(found, record, |_, operands| self.attachments(operands)),
-            block::USE_LISTS => self.use_lists(stream.open(found)),
+            block::USE_LISTS => self.use_lists(stream.open(found), record),
             _ => Ok(()),
         }
     }

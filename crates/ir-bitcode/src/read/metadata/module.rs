@@ -117,8 +117,11 @@ fn other_record(code: u32, record: Record, module: &Module, tables: &mut Tables,
         // Nothing local can be meant here, and LLVM reads what it cannot use as an empty node.
         code::OLD_LOCAL => tables.metadata.push(module.metadata.tuple(&[])),
         code::KIND => {
-            let (id, rank) = (operands.next()?, tables.attachment_kinds.len() as u32);
-            tables.attachment_kinds.insert(id, module.attachment_kinds.intern(&bytes(operands.rest()), rank));
+            // Kinds are numbered in order, but there is no harm in a gap.
+            let (id, kinds) = (operands.next()? as usize, &mut tables.attachment_kinds);
+            require(id < kinds.len() + 64, "a kind of attachment is numbered out of order")?;
+            kinds.resize(kinds.len().max(id + 1), None);
+            kinds[id] = Some(module.attachment_kinds.intern(&bytes(operands.rest()), id as u32));
         }
         code::NAME | code::NAMED | code::GLOBAL_ATTACHMENT => outline.uses.push((code, record.operands)),
         _ => return Err(unknown("metadata record", code)),

@@ -23,7 +23,8 @@ impl<F: Fn(u64) -> Option<Md>> Scope<'_, F> {
     /// The metadata that an operand names by one more than its id, or null.
     #[inline(always)]
     pub fn nullable(&self, operand: u64) -> Result<Md> {
-        operand.checked_sub(1).map_or(Ok(Md::NULL), |id| (self.find)(id).ok_or_else(|| missing("metadata", id)))
+        let Some(id) = operand.checked_sub(1) else { return Ok(Md::NULL) };
+        (self.find)(id).ok_or_else(|| missing("metadata", id))
     }
 
     /// The node that a record describes. What an old one also says about others goes to `notes`.
