@@ -6,12 +6,15 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 const WEIGHT_PER_THREAD: usize = 48 << 10;
 /// Enough for recursion to [`crate::MAX_NESTING`] in an unoptimised build.
 const STACK_BYTES: usize = 16 << 20;
 /// How many finished buffers may wait for their turn in [`write_in_order`].
 const BACKLOG: usize = 16;
+/// How long a thread with nothing to do keeps looking before it sleeps.
+const WAKEFULNESS: Duration = Duration::from_millis(3);
 
 static THREADS: OnceLock<usize> = OnceLock::new();
 
@@ -25,18 +28,58 @@ pub fn threads() -> usize {
     *THREADS.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
-/// Runs `work` on the calling thread and on as many others as the job deserves.
-fn run_workers(items: usize, weight: usize, work: impl Fn() + Sync) {
+/// The pool, and how many of its threads a job deserves; none if it deserves none.
+fn helpers(items: usize, weight: usize) -> Option<(&'static rayon::ThreadPool, usize)> {
     static POOL: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
     let wanted = items.min(weight / WEIGHT_PER_THREAD);
     if wanted < 2 || threads() < 2 {
-        return work();
+        return None;
     }
     let build = || rayon::ThreadPoolBuilder::new().num_threads(threads() - 1).stack_size(STACK_BYTES).build().ok();
-    let Some(pool) = POOL.get_or_init(build) else { return work() };
+    Some((POOL.get_or_init(build).as_ref()?, wanted.min(threads()) - 1))
+}
+
+/// Starts the threads for work of this `weight` that is coming, so that they are running when it does.
+pub fn prepare(weight: usize) {
+    helpers(usize::MAX, weight).into_iter().for_each(|(pool, count)| stay_awake(pool, count));
+}
+
+/// Has `count` threads look for work for a little while. Jobs follow each other within a millisecond or so, and
+/// waking a thread can take longer than that, or leave it queued on the core that woke it.
+fn stay_awake(pool: &rayon::ThreadPool, count: usize) {
+    static AWAKE: AtomicUsize = AtomicUsize::new(0);
+    while AWAKE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |awake| (awake < count).then_some(awake + 1)).is_ok()
+    {
+        pool.spawn(|| {
+            let mut last_job = Instant::now();
+            while last_job.elapsed() < WAKEFULNESS {
+                match rayon::yield_now() {
+                    Some(rayon::Yield::Executed) => last_job = Instant::now(),
+                    _ => std::thread::yield_now(),
+                }
+            }
+            AWAKE.fetch_sub(1, Ordering::Relaxed);
+        });
+    }
+}
+
+/// Runs `work` on the calling thread and on as many others as the job deserves.
+fn run_workers(items: usize, weight: usize, work: impl Fn() + Sync) {
+    let Some((pool, count)) = helpers(items, weight) else { return work() };
+    stay_awake(pool, count);
+    let finished = AtomicUsize::new(0);
     pool.in_place_scope(|scope| {
-        (1..wanted.min(threads())).for_each(|_| scope.spawn(|_| work()));
+        for _ in 0..count {
+            scope.spawn(|_| {
+                work();
+                finished.fetch_add(1, Ordering::Relaxed);
+            });
+        }
         work();
+        let start = Instant::now();
+        while finished.load(Ordering::Relaxed) < count && start.elapsed() < WAKEFULNESS {
+            std::thread::yield_now();
+        }
     });
 }
 

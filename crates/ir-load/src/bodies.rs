@@ -18,8 +18,11 @@ pub(crate) enum Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn open(input: &'a Input, options: &Options) -> Result<(Module, Self), Diagnostic> {
         if ir_bitcode::is_bitcode(input.bytes()) {
+            // Text is about eight times the size.
+            parallel::prepare(8 * input.bytes().len());
             return Self::open_bitcode(input, options);
         }
+        parallel::prepare(input.bytes().len());
         let (mut module, bodies) = ir_text::parse(input.bytes(), options.choose_layout)?;
         if !bodies.names_its_source() {
             module.source_filename = input.name().to_vec();

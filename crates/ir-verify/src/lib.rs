@@ -157,7 +157,7 @@ impl Verifier {
         let check = |(): &mut (), &id: &GlobalId| {
             context.global(id).map_err(|fault| fault.locate(|problem| problem.in_global(id)))
         };
-        parallel::map(&globals, globals.len() * 32, || (), check).into_iter().collect::<Check>()?;
+        parallel::map(&globals, globals.len() * 128, || (), check).into_iter().collect::<Check>()?;
         context.named_metadata()
     }
 
