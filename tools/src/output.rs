@@ -35,6 +35,11 @@ impl Output<'_> {
         self.is_stdout() && std::io::stdout().is_terminal()
     }
 
+    /// Whether a failure part of the way through leaves no trace, as with a regular file.
+    pub fn is_replaced_whole(self) -> bool {
+        !self.is_stdout() && self.0.metadata().map_or(!self.0.is_symlink(), |metadata| metadata.is_file())
+    }
+
     /// Writes the whole output with `fill`, which should write in large pieces.
     pub fn write(self, fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>) -> Result<(), Report> {
         let result = if self.is_stdout() {

@@ -7,6 +7,7 @@
 mod encode;
 mod form;
 mod inst;
+pub mod parse;
 mod print;
 mod reg;
 pub mod table;

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use object::{Object, ObjectSection};
+use x86::parse::{Lexer, Syntax};
 use x86::{Cond, Form, Inst, Mem, Reg, Rm, Segment, Size, Slot, Vex, table};
 
 /// Operands that reach every special case of ModRM, SIB and REX.
@@ -117,6 +118,62 @@ fn printed_and_encoded_forms_are_the_same_instruction() {
         assembled = &assembled[their_length..];
     }
     assert!(assembled.is_empty());
+}
+
+fn assemble(text: &str, syntax: Syntax) -> Result<Vec<u8>, String> {
+    let statement = Lexer::new(text).instruction(syntax, &|_| None)?;
+    let mut code = statement.prefixes;
+    x86::encode(&statement.inst.unwrap(), &mut code);
+    Ok(code)
+}
+
+#[test]
+fn every_form_is_parsed_in_both_syntaxes() {
+    let mut failures = Vec::new();
+    for inst in all_samples() {
+        let mut code = Vec::new();
+        x86::encode(&inst, &mut code);
+        let expected = decode(&code).0;
+        let att = text_of(&inst);
+        let mut spellings = vec![(att.lines().next().unwrap().to_owned(), Syntax::Att)];
+        // The decoder prints a branch's destination as a number, and spells out what some instructions only imply.
+        let has_operands = inst.form.slots(inst.vex).any(|slot| !matches!(slot, Slot::Rel8 | Slot::Rel32));
+        if has_operands {
+            spellings.push((intel_text(&code), Syntax::Intel));
+        }
+        for (text, syntax) in spellings {
+            let parsed = assemble(&text, syntax).map(|code| decode(&code).0);
+            if parsed.as_ref() != Ok(&expected) {
+                failures.push(format!("{text}: {parsed:?}"));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
+}
+
+fn intel_text(code: &[u8]) -> String {
+    let mut formatter = IntelFormatter::new();
+    let options = formatter.options_mut();
+    options.set_memory_size_options(iced_x86::MemorySizeOptions::Always);
+    options.set_rip_relative_addresses(true);
+    options.set_use_pseudo_ops(false);
+    let mut text = String::new();
+    formatter.format(&Decoder::new(64, code, DecoderOptions::NONE).decode(), &mut text);
+    text
+}
+
+#[test]
+fn mistakes_are_explained() {
+    for (text, problem) in [
+        ("frobnicate %eax", "not supported"),
+        ("addl %rax, %ebx", "does not take these operands"),
+        ("add $1, (%rax)", "not clear"),
+        ("movb %ah, %sil", "high byte"),
+        ("movl (%rax,%rbx,3), %eax", "scale"),
+        ("addq $0x80000000, %rax", "does not take these operands"),
+    ] {
+        assert!(assemble(text, Syntax::Att).unwrap_err().contains(problem), "{text}");
+    }
 }
 
 #[test]

@@ -1,0 +1,151 @@
+//! One function, from IR to code with its unwinding tables.
+
+use std::ops::Range;
+
+use ir_core::{AttrKind, Block, Body, BodySource, Diagnostic, GlobalId};
+
+use crate::fast::FastTier;
+use crate::lir::Label;
+use crate::output::text;
+use crate::{Assembled, Context, Legaliser, Reloc, Stream, Sym, data, unwind};
+
+/// The alignment of every function, which its constants rely on.
+pub(crate) const FUNCTION_ALIGN: u64 = 16;
+
+/// A function as machine code.
+#[derive(Debug)]
+pub struct Compiled {
+    /// The code and its constants, then the table of landing pads, then the call-frame rules.
+    bytes: Vec<u8>,
+    code_end: u32,
+    table_end: u32,
+    /// Where the function is entered: after any prefix data.
+    pub entry: u32,
+    /// The alignment of the code.
+    pub align: u64,
+    /// The fields to fill in, by their offset in the code followed by the table.
+    pub relocs: Vec<Reloc>,
+    /// The personality routine, if the function has a table of landing pads.
+    pub personality: Option<Sym>,
+    /// The offsets of the blocks that indirect branches can go to.
+    pub blocks: Vec<(Block, u32)>,
+    /// What inline assembly defined. Its first fragment stands for the function's own code.
+    pub assembled: Option<Box<Assembled>>,
+}
+
+impl Compiled {
+    /// The code, followed by its constants.
+    pub fn code(&self) -> &[u8] {
+        &self.bytes[..self.code_end as usize]
+    }
+
+    /// The table of landing pads.
+    pub fn landing_table(&self) -> &[u8] {
+        &self.bytes[self.code_end as usize..self.table_end as usize]
+    }
+
+    /// The call-frame instructions for [`unwind::EhFrame::add_function`]; none if the function needs no entry there.
+    pub fn unwind_rules(&self) -> Option<&[u8]> {
+        Some(&self.bytes[self.table_end as usize..]).filter(|rules| !rules.is_empty())
+    }
+
+    /// The part of the code that the function's symbol covers.
+    pub fn extent(&self) -> Range<u32> {
+        self.entry..self.code_end
+    }
+}
+
+/// Compiles functions one after another, reusing its memory. Each thread has its own.
+pub struct Compiler<'a> {
+    context: &'a Context<'a>,
+    body: Body,
+    legaliser: Legaliser,
+    tier: FastTier,
+    pub(crate) stream: Stream<'a>,
+}
+
+/// Where the parts of a function lie in the stream.
+pub(crate) struct Written {
+    entry: Label,
+    code_end: u32,
+    pub personality: Option<Sym>,
+    pub blocks: Vec<(Block, Label)>,
+}
+
+impl<'a> Compiler<'a> {
+    /// A compiler that gives machine code.
+    pub fn new(context: &'a Context<'a>) -> Self {
+        Self::with_stream(context, Stream::new(context.module, false))
+    }
+
+    pub(crate) fn with_stream(context: &'a Context<'a>, stream: Stream<'a>) -> Self {
+        Self { context, body: Body::default(), legaliser: Legaliser::default(), tier: FastTier::default(), stream }
+    }
+
+    /// Loads the function `id` from `bodies` and compiles it.
+    pub fn compile(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<Compiled, Diagnostic> {
+        let Written { entry, code_end, personality, blocks } = self.write(bodies, id)?;
+        let stream = &mut self.stream;
+        let (entry, table_end) = (stream.offset_of(entry), stream.offset());
+        stream.cfi.iter_mut().for_each(|(offset, _)| *offset -= entry);
+        unwind::encode_rules(&stream.cfi, &mut stream.bytes);
+        Ok(Compiled {
+            bytes: stream.bytes.clone(),
+            code_end,
+            table_end,
+            entry,
+            align: self.context.module[id].align.map_or(FUNCTION_ALIGN, |align| align.bytes().max(FUNCTION_ALIGN)),
+            relocs: stream.relocs.clone(),
+            personality,
+            blocks: blocks.into_iter().map(|(block, label)| (block, stream.offset_of(label))).collect(),
+            assembled: stream.take_assembled(),
+        })
+    }
+
+    /// Writes the function `id` to the stream, in place of what was there.
+    pub(crate) fn write(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<Written, Diagnostic> {
+        self.write_unplaced(bodies, id).map_err(|error| error.in_global(id))
+    }
+
+    fn write_unplaced(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<Written, Diagnostic> {
+        let (module, stream) = (self.context.module, &mut self.stream);
+        let body = bodies.load(module, id, &mut self.body)?;
+        let function = self.legaliser.run(self.context, id, body)?;
+        let own = module[id].as_function().expect("only functions have bodies");
+        let personality =
+            match own.personality.filter(|_| !function.landings.is_empty() || has_own_personality(module, own)) {
+                Some(routine) => data::evaluate(module, routine)?.plus,
+                None => None,
+            };
+
+        stream.reset(id, function.params.len());
+        let (entry, table) = (stream.new_label(), stream.new_label());
+        self.tier.emit(function, self.context.has_debug_info, stream, |stream| {
+            own.prefix.map(|prefix| data::write_constant(stream, prefix)).transpose()?;
+            text::begin_function(stream, personality.map(|routine| (routine, table)));
+            stream.bind(entry);
+            own.prologue.map(|prologue| data::write_constant(stream, prologue)).transpose().map(drop)
+        })?;
+        let (end, code_end) = (stream.here(), stream.offset());
+        text::end_function(stream, personality.is_some());
+        if personality.is_some() {
+            stream.bind(table);
+            unwind::write_landing_table(stream, function, &self.tier.emitted.call_sites, (entry, end))?;
+        }
+        stream.finish();
+        let mut blocks = function.addressed_blocks.clone();
+        blocks.sort_unstable_by_key(|&(block, _)| block);
+        blocks.dedup();
+        Ok(Written { entry, code_end, personality, blocks })
+    }
+}
+
+/// Whether the function's personality routine may act even where there is no landing pad. The well-known ones do not.
+fn has_own_personality(module: &ir_core::Module, function: &ir_core::Function) -> bool {
+    let name =
+        function.personality.and_then(|routine| module.base_object(routine)).map_or(&[][..], |id| module.name(id));
+    let may_unwind = !module.attrs.has(module.attrs.function(function.attrs), AttrKind::NoUnwind);
+    may_unwind
+        && !matches!(name, b"" | b"__gxx_personality_v0" | b"__gcc_personality_v0")
+        && !name.ends_with(b"rust_eh_personality")
+}

@@ -1,0 +1,333 @@
+//! The fast tier: one backward pass over the low-level IR, then one forward pass that selects instructions,
+//! allocates registers and encodes, all at once.
+
+mod analysis;
+mod call;
+mod float;
+mod frame;
+mod integer;
+mod registers;
+
+use ir_core::{Diagnostic, HashMap, Md};
+use x86::{Cond, Mem, Prefix, Reg, RegSet, Size, table};
+
+use crate::Stream;
+use crate::lir::{Address, Function, Inst, Label, Span, Test, Ty, Val};
+use crate::unwind::CallSite;
+use analysis::Analysis;
+use registers::{Home, Registers, SCRATCH, ValueState, load_form, store_form};
+
+/// The fast tier's memory, reused from one function to the next.
+#[derive(Default)]
+pub(crate) struct FastTier {
+    analysis: Analysis,
+    pool: Pool,
+    /// What the last function left for its tables.
+    pub emitted: Emitted,
+}
+
+/// What the unwinder's and the debugger's tables need to know about a function's code.
+#[derive(Default)]
+pub(crate) struct Emitted {
+    pub call_sites: Vec<CallSite>,
+    /// Where each source location starts.
+    pub locations: Vec<(Label, Md)>,
+    /// How far below `rbp` the local area starts.
+    pub locals_top: u32,
+}
+
+/// Constants and jump tables, which follow the function's code.
+#[derive(Default)]
+struct Pool {
+    constants: Vec<(u128, Label)>,
+    known: HashMap<u128, Label>,
+    tables: Vec<(Label, Span)>,
+}
+
+struct Emitter<'a, 'm> {
+    function: &'a Function,
+    out: &'a mut Stream<'m>,
+    values: &'a mut [ValueState],
+    references: &'a [u32],
+    pool: &'a mut Pool,
+    emitted: &'a mut Emitted,
+    registers: Registers,
+    /// The index of the current instruction.
+    position: u32,
+    /// Whether the previous block runs on into the next one, with its registers intact.
+    falls_through: bool,
+    /// The registers that the prologue saves.
+    saved: RegSet,
+    /// The bounds of the local area, as distances below `rbp`.
+    locals_top: u32,
+    locals_bottom: u32,
+}
+
+impl FastTier {
+    /// Writes the code of `function` to `out`, which holds nothing yet and has a label for each of the function's.
+    /// `preamble` writes what comes before the prologue.
+    pub fn emit<'m>(
+        &mut self,
+        function: &Function,
+        has_debug_info: bool,
+        out: &mut Stream<'m>,
+        preamble: impl FnOnce(&mut Stream<'m>) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        self.analysis.run(function, has_debug_info);
+        self.emitted.call_sites.clear();
+        self.emitted.locations.clear();
+        let saved = frame::saved_registers(&function.frame, self.analysis.homes);
+        let locals_top = frame::save_area_bytes(saved);
+        self.emitted.locals_top = locals_top;
+        let mut emitter = Emitter {
+            function,
+            out,
+            values: &mut self.analysis.values,
+            references: &self.analysis.references,
+            pool: &mut self.pool,
+            emitted: &mut self.emitted,
+            registers: Registers::new(self.analysis.home_bytes),
+            position: 0,
+            falls_through: false,
+            saved,
+            locals_top,
+            locals_bottom: locals_top + function.frame.local_bytes.next_multiple_of(16),
+        };
+        emitter.pool.clear();
+        for (position, inst) in function.insts.iter().enumerate() {
+            if inst.pure_result().is_none_or(|dst| emitter.values[dst.index()].last_use != 0) {
+                emitter.position = position as u32;
+                emitter.instruction(inst)?;
+                emitter.release_operands();
+            }
+        }
+        let body_end = emitter.out.offset();
+        preamble(emitter.out)?;
+        emitter.prologue()?;
+        emitter.out.move_to_front(body_end);
+        emitter.write_pool();
+        Ok(())
+    }
+}
+
+impl Pool {
+    fn clear(&mut self) {
+        self.constants.clear();
+        self.known.clear();
+        self.tables.clear();
+    }
+}
+
+impl Emitter<'_, '_> {
+    #[inline(always)]
+    fn instruction(&mut self, inst: &Inst) -> Result<(), Diagnostic> {
+        match *inst {
+            Inst::Block(label) => self.start_block(label),
+            Inst::Location(location) => self.emitted.locations.push((self.out.here(), location)),
+            Inst::Receive(transfers) => self.receive(transfers),
+            Inst::Copy { ty: Ty::F80, dst, a } => {
+                self.push_x87(a, Ty::F80);
+                self.pop_x87(dst, Ty::F80);
+            }
+            Inst::Copy { ty, dst, a } => {
+                let reg = self.take(a, ty);
+                self.define(dst, reg);
+            }
+            Inst::Int { op, ty, dst, a, b } => self.integer(op, ty, dst, a, b),
+            Inst::Bits { op, ty, dst, a } => self.bits(op, ty, dst, a),
+            Inst::Checked { op, ty, dst, a, b } => self.checked(op, ty, dst, a, b),
+            Inst::Extend { signed, from, dst, a } => self.extend(signed, from, dst, a),
+            Inst::Compare { test, dst } => {
+                let cond = self.test(test);
+                self.release_operands();
+                self.define_flag(dst, cond);
+            }
+            Inst::Select { test, ty, dst, a, b } => self.select(test, ty, dst, a, b),
+            Inst::Float { op, ty, dst, a, b } => self.float(op, ty, dst, a, b),
+            Inst::Convert { from, to, dst, a } => self.convert(from, to, dst, a),
+            Inst::Reinterpret { to, dst, a } => self.reinterpret(to, dst, a),
+            Inst::Machine { form, size, imm, dst, a, b, c } => {
+                self.machine(x86::Inst::new(form, size).imm(imm.into()), dst, [c, a, b]);
+            }
+            Inst::Lea { dst, address } => self.load(x86::Inst::new(table::LEA, Size::Q), Ty::I64, dst, address),
+            Inst::Load { ty: Ty::F80, dst, address, .. } => {
+                let place = self.use_address(address);
+                self.access(load_form(Ty::F80), place);
+                self.pop_x87(dst, Ty::F80);
+            }
+            Inst::Load { ty, dst, address, .. } => self.load(load_form(ty), ty, dst, address),
+            Inst::Store { ty, a, address, .. } => self.store(ty, a, address),
+            Inst::Exchange { add, ty, dst, a, address } => {
+                let place = self.use_address(address);
+                let reg = self.allocate(ty);
+                self.use_in(reg, a, ty);
+                let (form, prefix) = if add { (table::XADD, Prefix::Lock) } else { (table::XCHG, Prefix::None) };
+                self.access(x86::Inst::new(form, ty.size()).prefix(prefix).reg(reg), place);
+                self.define(dst, reg);
+            }
+            Inst::CompareExchange { ty, dst, pointer, a, b } => {
+                self.reserve(RegSet::of(&[Reg::RAX]));
+                self.use_in(Reg::RAX, a, ty);
+                let (new, place) = (self.use_reg(b, ty), self.use_address(Address::at(pointer, 0)));
+                self.access(x86::Inst::new(table::CMPXCHG, ty.size()).prefix(Prefix::Lock).reg(new), place);
+                self.define(dst, Reg::RAX);
+            }
+            Inst::GrowStack { dst, a } => self.grow_stack(dst, a),
+            Inst::ReadRegister { dst, reg } => {
+                let result = self.allocate(Ty::I64);
+                self.copy(result, reg);
+                self.define(dst, result);
+            }
+            Inst::SetStackPointer { a } => self.use_in(Reg::RSP, a, Ty::I64),
+            Inst::Call(index) => self.call(&self.function.calls[index as usize])?,
+            Inst::TailCall(index) => self.tail_call(&self.function.calls[index as usize]),
+            Inst::Jump { target, args } => {
+                self.pass_block_arguments(target, args);
+                self.go_to(target);
+            }
+            Inst::Branch { test, then, otherwise } => self.branch(test, then, otherwise),
+            Inst::Table { a, targets } => self.jump_through_table(a, targets),
+            Inst::JumpIndirect { a, .. } => {
+                let address = self.use_rm(a, Ty::I64);
+                self.out.inst(x86::Inst::new(table::JMP_INDIRECT, Size::Q).rm(address));
+            }
+            Inst::Return(results) => self.return_(results),
+            Inst::Trap => self.out.inst(x86::Inst::new(table::UD2, Size::D)),
+        }
+        Ok(())
+    }
+
+    fn start_block(&mut self, label: Label) {
+        let references = self.references[label.0 as usize];
+        let is_continuation = std::mem::take(&mut self.falls_through) && references == 1;
+        if !is_continuation {
+            self.out.bind(label);
+        }
+        if !is_continuation || self.function.params[label.0 as usize].len != 0 {
+            self.registers.occupied = RegSet::EMPTY;
+        }
+        self.registers.spill_depth = self.registers.home_bytes;
+    }
+
+    #[inline]
+    fn is_next(&self, label: Label) -> bool {
+        self.function.block_positions[label.0 as usize] == self.position + 1
+    }
+
+    fn go_to(&mut self, target: Label) {
+        self.falls_through = self.is_next(target);
+        if !self.falls_through {
+            self.out.jump(None, target);
+        }
+    }
+
+    fn branch(&mut self, test: Test, then: Label, otherwise: Label) {
+        let cond = self.test(test);
+        let (cond, taken, rest) =
+            if self.is_next(then) { (cond.inverse(), otherwise, then) } else { (cond, then, otherwise) };
+        self.out.jump(Some(cond), taken);
+        self.go_to(rest);
+    }
+
+    fn pass_block_arguments(&mut self, target: Label, args: Span) {
+        let params = self.function.params[target.0 as usize];
+        for (param, &arg) in params.range().zip(&self.function.jump_args[args.range()]) {
+            if let ValueState { ty: Some(ty), home: home @ Home(1..), .. } = self.values[param]
+                && arg.index() != param
+            {
+                let source = self.prepare_store(ty, arg);
+                self.out.inst(source.rm(self.home_memory(home)));
+                self.registers.locked = RegSet::EMPTY;
+                // The same value may be passed again, and it must not be evicted as if it were dead.
+                self.registers.dying = RegSet::EMPTY;
+            }
+        }
+    }
+
+    fn jump_through_table(&mut self, index: Val, targets: Span) {
+        let label = self.out.new_label();
+        self.pool.tables.push((label, targets));
+        let (index, entry) = (self.use_reg(index, Ty::I64), self.allocate(Ty::I64));
+        self.out.inst_at_label(x86::Inst::new(table::LEA, Size::Q).reg(SCRATCH), label);
+        self.out.inst(x86::Inst::new(table::MOVSL, Size::Q).reg(entry).rm(Mem::indexed(SCRATCH, index, 2, 0)));
+        self.out.inst(x86::Inst::new(table::ADD, Size::Q).reg(entry).rm(SCRATCH));
+        self.out.inst(x86::Inst::new(table::JMP_INDIRECT, Size::Q).rm(entry));
+    }
+
+    #[inline(always)]
+    fn load(&mut self, inst: x86::Inst, ty: Ty, dst: Val, address: Address) {
+        let variable = self.state(address.base).variable;
+        let reg;
+        if variable.is_some() {
+            reg = self.allocate(ty);
+            self.copy(reg, variable);
+        } else {
+            let place = self.use_address(address);
+            self.release_operands();
+            reg = self.allocate(ty);
+            self.access(inst.reg(reg), place);
+        }
+        self.define(dst, reg);
+    }
+
+    /// The instruction that stores `val`, lacking only its memory operand.
+    #[inline(always)]
+    fn prepare_store(&mut self, ty: Ty, val: Val) -> x86::Inst {
+        let as_integer = match ty {
+            Ty::F80 => {
+                self.push_x87(val, ty);
+                return store_form(ty);
+            }
+            Ty::V128 => return store_form(ty).reg(self.use_reg(val, ty)),
+            Ty::F32 => Ty::I32,
+            Ty::F64 => Ty::I64,
+            _ => ty,
+        };
+        match self.immediate(val, as_integer) {
+            Some(value) => x86::Inst::new(table::MOV_I, as_integer.size()).imm(value.into()),
+            None => store_form(ty).reg(self.use_reg(val, ty)),
+        }
+    }
+
+    #[inline(always)]
+    fn store(&mut self, ty: Ty, val: Val, address: Address) {
+        let variable = self.state(address.base).variable;
+        if variable.is_some() {
+            return self.use_in(variable, val, ty);
+        }
+        let inst = self.prepare_store(ty, val);
+        let place = self.use_address(address);
+        self.access(inst, place);
+    }
+
+    fn define_flag(&mut self, dst: Val, cond: Cond) {
+        let reg = self.allocate(Ty::I8);
+        self.out.inst(x86::Inst::new(table::SET, Size::D).cond(cond).rm(reg));
+        self.define(dst, reg);
+    }
+
+    /// The label of the constant `val` in the pool.
+    fn pooled(&mut self, val: Val) -> Label {
+        let bits = self.function.wide_constant(val).expect("only constants are pooled");
+        *self.pool.known.entry(bits).or_insert_with(|| {
+            let label = self.out.new_label();
+            self.pool.constants.push((bits, label));
+            label
+        })
+    }
+
+    fn write_pool(&mut self) {
+        if !self.pool.constants.is_empty() || !self.pool.tables.is_empty() {
+            self.out.align(16);
+        }
+        for &(bits, label) in &self.pool.constants {
+            self.out.bind(label);
+            self.out.int(bits as u64, 8);
+            self.out.int((bits >> 64) as u64, 8);
+        }
+        for &(label, targets) in &self.pool.tables {
+            self.out.bind(label);
+            self.function.labels[targets.range()].iter().for_each(|&target| self.out.distance(label, target));
+        }
+    }
+}

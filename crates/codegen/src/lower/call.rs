@@ -1,0 +1,464 @@
+//! Calls, and how values are cut into the pieces that a calling convention places.
+
+use ir_core::{AttrKind, AttrSet, CallingConv, CastOp, Constant, FloatKind, Op, TailKind, Type};
+use smallvec::SmallVec;
+use x86::{Reg, RegSet};
+
+use super::shape::{Shape, Vector, VectorForm, float_part};
+use super::{Lower, Operand, Vals};
+use crate::abi::{Arguments, CALLEE_SAVED, Convention, Piece, Place, Results, Role};
+use crate::lir::{Address, Call, Callee, Inst, Loc, Span, Transfer, Ty, Val};
+use crate::{Features, Sym};
+
+/// The most pieces that one argument may have.
+const MAX_PIECES: u64 = 1 << 17;
+
+pub(super) type Pieces = SmallVec<[Piece; 4]>;
+pub(super) type Registers = SmallVec<[(Loc, Ty); 8]>;
+
+/// How a parameter or result is passed, according to the attributes of the call and of the callee.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Passing {
+    /// Whether a narrow integer is extended, and if so whether by its sign.
+    pub extension: Option<bool>,
+    /// The size and alignment of the copy that a `byval` pointer stands for.
+    pub copy: Option<(u32, u32)>,
+    pub is_chain: bool,
+    pub is_result_pointer: bool,
+}
+
+/// Everything about a call but its arguments.
+struct Request {
+    callee: Callee,
+    convention: Convention,
+    is_variadic: bool,
+    result: Type,
+    result_passing: Passing,
+    landing: Option<u32>,
+    tail: TailKind,
+}
+
+/// How a vector crosses a call.
+enum VectorPassing {
+    Chunks,
+    /// As a vector of these wider lanes.
+    Widened(Type),
+    Lanes,
+}
+
+impl Lower<'_> {
+    pub(super) fn convention(&self, convention: CallingConv) -> Convention {
+        Convention::of(convention).unwrap_or_else(|| {
+            let name = convention.keyword().map_or_else(|| format!("cc {}", convention.0), str::to_owned);
+            self.refuse(Type::VOID, format_args!("the calling convention `{name}`"));
+            Convention::SystemV
+        })
+    }
+
+    #[inline]
+    pub(super) fn passing(&self, sets: [AttrSet; 2]) -> Passing {
+        let mut passing = Passing::default();
+        let mut align = None;
+        for attribute in sets.into_iter().filter(|set| !set.is_empty()).flat_map(|set| self.module.attrs.iter(set)) {
+            match attribute.kind() {
+                AttrKind::ZExt => passing.extension = Some(false),
+                AttrKind::SExt => passing.extension = Some(true),
+                AttrKind::Nest => passing.is_chain = true,
+                AttrKind::SRet => passing.is_result_pointer = true,
+                AttrKind::Align => align = align.or(Some(attribute.int())),
+                AttrKind::ByVal if passing.copy.is_none() => {
+                    passing.copy =
+                        Some((self.frame_size(attribute.ty()), self.layout(attribute.ty()).align.bytes() as u32));
+                }
+                AttrKind::InAlloca
+                | AttrKind::Preallocated
+                | AttrKind::SwiftSelf
+                | AttrKind::SwiftError
+                | AttrKind::SwiftAsync => {
+                    self.refuse(Type::VOID, format_args!("the attribute `{}`", attribute.kind().keyword()));
+                }
+                _ => {}
+            }
+        }
+        passing.copy =
+            passing.copy.map(|(size, natural)| (size, align.map_or(natural, |align| self.checked_frame_size(align))));
+        passing
+    }
+
+    fn vector_passing(&self, ty: Type, vector: Vector) -> VectorPassing {
+        let widest = if self.features.contains(Features::AVX) { 256 } else { 128 };
+        if vector.total_bits() >= 512 && self.features.contains(Features::AVX512F) {
+            self.refuse(Type::VOID, "passing a vector in an AVX-512 register");
+        }
+        match vector.form {
+            _ if vector.len == 1 && vector.element != Type::HALF => VectorPassing::Lanes,
+            VectorForm::Chunks if vector.len.is_power_of_two() || vector.total_bits() <= widest => {
+                VectorPassing::Chunks
+            }
+            VectorForm::Bits if vector.len.is_power_of_two() && vector.bits < 64 => {
+                let bits = vector.bits.next_power_of_two().max(128 / vector.len).max(8);
+                VectorPassing::Widened(self.ints_like(bits, ty))
+            }
+            _ => VectorPassing::Lanes,
+        }
+    }
+
+    /// Appends the pieces that a `ty` is passed as.
+    pub(super) fn pieces(&self, ty: Type, pieces: &mut Pieces) {
+        let alone = |ty| Piece { ty, role: Role::Alone };
+        let pair = |ty| [Role::Low, Role::High].map(|role| Piece { ty, role });
+        match self.shape(ty) {
+            Shape::Void => {}
+            Shape::Int(128) => pieces.extend(pair(Ty::I64)),
+            Shape::Int(bits) => pieces.extend((0..bits.div_ceil(64)).map(|_| alone(Ty::holding(bits).max(Ty::I32)))),
+            Shape::Float(FloatKind::Half | FloatKind::BFloat) => pieces.push(alone(Ty::F32)),
+            Shape::Float(kind) => pieces.push(alone(float_part(kind))),
+            Shape::Vector(vector) => match (self.vector_passing(ty, vector), vector.total_bits().div_ceil(128)) {
+                (VectorPassing::Chunks, chunks @ 2..) if self.features.contains(Features::AVX) => {
+                    (0..chunks / 2).for_each(|_| pieces.extend(pair(Ty::V128)));
+                }
+                (VectorPassing::Chunks, chunks) => pieces.extend((0..chunks).map(|_| alone(Ty::V128))),
+                (VectorPassing::Widened(wider), _) => self.pieces(wider, pieces),
+                (VectorPassing::Lanes, _) => (0..vector.len).for_each(|_| self.pieces(vector.element, pieces)),
+            },
+            Shape::Aggregate if self.flat_count(ty) > MAX_PIECES => {
+                self.refuse(
+                    Type::VOID,
+                    format_args!("passing an aggregate of more than {MAX_PIECES} scalars by value"),
+                );
+            }
+            Shape::Aggregate => self.each_leaf(ty, 0, &mut |leaf, _| self.pieces(leaf, pieces)),
+        }
+    }
+
+    /// Appends the values of the pieces of `a`.
+    pub(super) fn split(&self, a: Operand, passing: Passing, vals: &mut Vals) {
+        match (self.shape(a.ty), passing.extension) {
+            (Shape::Int(bits @ ..64), Some(signed)) => vals.push(self.to_word(bits, a.val, signed)),
+            (Shape::Float(FloatKind::Half | FloatKind::BFloat), _) => vals.push(self.reinterpret(Ty::F32, a.val)),
+            (Shape::Vector(vector), _) => match self.vector_passing(a.ty, vector) {
+                VectorPassing::Chunks => vals.extend(self.vals(a)),
+                VectorPassing::Widened(wider) => self.split(self.cast(CastOp::SExt, a, wider), passing, vals),
+                VectorPassing::Lanes => self.lanes(a).into_iter().for_each(|lane| self.split(lane, passing, vals)),
+            },
+            (Shape::Aggregate, _) if !self.has_failed.get() => {
+                let (is_in_memory, mut first_part) = (self.is_in_memory(a.ty), 0);
+                self.each_leaf(a.ty, 0, &mut |leaf, offset| {
+                    let member = if is_in_memory {
+                        self.load(leaf, Address::at(a.val, offset as i32), false)
+                    } else {
+                        self.slice(a, first_part, leaf)
+                    };
+                    first_part += member.len;
+                    self.split(member, Passing::default(), vals);
+                });
+            }
+            _ => vals.extend(self.vals(a)),
+        }
+    }
+
+    /// Makes a `ty` from the values of its pieces, which `next` gives in turn.
+    pub(super) fn join(&self, ty: Type, passing: Passing, next: &mut dyn FnMut() -> Val) -> Operand {
+        match self.shape(ty) {
+            Shape::Int(..=64) if passing.extension == Some(false) => Operand::one(ty, next()),
+            Shape::Int(bits @ ..=64) => Operand::one(ty, self.wrap(bits, next())),
+            Shape::Int(bits) => {
+                let padded = self.map_parts(self.int_type(bits.next_multiple_of(64)), |_| next());
+                self.with_width(padded, bits, false)
+            }
+            Shape::Float(FloatKind::Half | FloatKind::BFloat) => Operand::one(ty, self.reinterpret(Ty::I32, next())),
+            Shape::Vector(vector) => match self.vector_passing(ty, vector) {
+                VectorPassing::Chunks => self.map_parts(ty, |_| next()),
+                VectorPassing::Widened(wider) => self.cast(CastOp::Trunc, self.join(wider, passing, next), ty),
+                VectorPassing::Lanes => {
+                    let lanes: Vec<_> =
+                        (0..vector.len).map(|_| self.join(vector.element, Passing::default(), next)).collect();
+                    self.build_vector(ty, &lanes)
+                }
+            },
+            Shape::Aggregate if self.has_failed.get() => self.zero(ty),
+            Shape::Aggregate => {
+                let (slot, mut vals) = (self.is_in_memory(ty).then(|| self.slot_for(ty)), Vals::new());
+                self.each_leaf(ty, 0, &mut |leaf, offset| match (self.join(leaf, Passing::default(), next), slot) {
+                    (member, Some(slot)) => self.store(member, Address::at(slot, offset as i32), false),
+                    (member, None) => vals.extend(self.vals(member)),
+                });
+                slot.map_or_else(|| self.assemble(ty, &vals), |slot| Operand::one(ty, slot))
+            }
+            Shape::Void | Shape::Float(_) => self.map_parts(ty, |_| next()),
+        }
+    }
+
+    /// The registers that return a `ty`; none if it goes through a hidden pointer.
+    #[inline]
+    pub(super) fn result_registers(&self, ty: Type) -> Option<Registers> {
+        let mut registers = Registers::new();
+        match Self::plain_part(ty) {
+            _ if ty == Type::VOID => {}
+            Some(part) if part.is_int() => registers.push((Loc::Reg(Reg::RAX), part.max(Ty::I32))),
+            _ if self.is_in_memory(ty) => return None,
+            _ => {
+                let (mut pieces, mut results) = (Pieces::new(), Results::default());
+                self.pieces(ty, &mut pieces);
+                for piece in pieces {
+                    registers.push((results.place(piece)?, piece.ty));
+                }
+            }
+        }
+        Some(registers)
+    }
+
+    /// Whether Microsoft's convention passes a pointer to a piece instead of the piece.
+    pub(super) fn is_passed_by_address(convention: Convention, piece: Piece) -> bool {
+        convention == Convention::Win64 && piece.ty.bytes() > 8
+    }
+
+    #[inline]
+    fn pass(&self, arguments: &mut Arguments, piece: Piece, val: Val, transfers: &mut SmallVec<[Transfer; 8]>) {
+        match arguments.place(piece) {
+            Place::Loc(loc) => transfers.push(Transfer { val, ty: piece.ty, loc }),
+            Place::Stack(offset) => self.store_part(piece.ty, val, Address::at(Val::OUTGOING, offset as i32), false),
+        }
+    }
+
+    fn pass_uncommon(
+        &self,
+        request: &Request,
+        arguments: &mut Arguments,
+        a: Operand,
+        passing: Passing,
+        transfers: &mut SmallVec<[Transfer; 8]>,
+    ) {
+        let pointer = Piece { ty: Ty::I64, role: if passing.is_chain { Role::Chain } else { Role::Alone } };
+        if let Some((size, align)) = passing.copy {
+            let is_indirect = request.convention == Convention::Win64;
+            let copy = match is_indirect {
+                true => Address::at(self.slot(size, 16), 0),
+                false => Address::at(Val::OUTGOING, arguments.stack(size.max(1), align) as i32),
+            };
+            self.copy_memory(copy, Address::at(a.val, 0), self.imm(size.into()), false, false);
+            if is_indirect {
+                self.pass(arguments, pointer, copy.base, transfers);
+            }
+            return;
+        } else if passing.is_chain {
+            return self.pass(arguments, pointer, a.val, transfers);
+        }
+        let (mut pieces, mut vals, mut copy) = (Pieces::new(), Vals::new(), Val::NONE);
+        self.pieces(a.ty, &mut pieces);
+        self.split(a, passing, &mut vals);
+        for (piece, val) in pieces.into_iter().zip(vals) {
+            if Self::is_passed_by_address(request.convention, piece) {
+                if piece.role != Role::High {
+                    copy = self.slot(32, 16);
+                    self.pass(arguments, pointer, copy, transfers);
+                }
+                self.store_part(piece.ty, val, Address::at(copy, if piece.role == Role::High { 16 } else { 0 }), false);
+            } else if request.convention == Convention::Win64 && request.is_variadic && !piece.ty.is_int() {
+                self.pass(&mut { *arguments }, pointer, self.reinterpret(Ty::I64, val), transfers);
+                self.pass(arguments, piece, val, transfers);
+            } else {
+                self.pass(arguments, piece, val, transfers);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn outgoing_transfers(&self, transfers: &[Transfer]) -> Span {
+        let mut out = self.out();
+        out.transfers.extend_from_slice(transfers);
+        Span::since(out.transfers.len() - transfers.len(), &out.transfers)
+    }
+
+    /// Emits a call, and gives its result; none if it became a tail call.
+    #[inline]
+    fn call(&self, request: Request, args: impl Iterator<Item = (Operand, Passing)>) -> Option<Operand> {
+        let word = Piece { ty: Ty::I64, role: Role::Alone };
+        let (mut arguments, mut transfers) = (Arguments::new(request.convention), SmallVec::new());
+        let registers = self.result_registers(request.result);
+        let is_forced = request.tail == TailKind::MustTail
+            || (request.tail == TailKind::Tail && request.convention == Convention::Tail);
+        let result_slot = registers.is_none().then(|| match self.entry.result_pointer {
+            Some(own) if is_forced => own,
+            _ => self.slot_for(request.result),
+        });
+        result_slot.into_iter().for_each(|slot| self.pass(&mut arguments, word, slot, &mut transfers));
+        let mut passes_own_result_pointer = self.entry.result_pointer.is_none();
+        for (a, passing) in args {
+            passes_own_result_pointer |= passing.is_result_pointer && self.entry.result_pointer == Some(a.val);
+            match Self::plain_part(a.ty) {
+                Some(ty @ (Ty::I32 | Ty::I64)) if passing.copy.is_none() && !passing.is_chain => {
+                    self.pass(&mut arguments, Piece { ty, role: Role::Alone }, a.val, &mut transfers);
+                }
+                _ => self.pass_uncommon(&request, &mut arguments, a, passing, &mut transfers),
+            }
+        }
+        if request.tail == TailKind::MustTail && request.is_variadic {
+            transfers.extend(self.entry.unnamed_registers.iter().copied());
+        } else if request.is_variadic && request.convention != Convention::Win64 {
+            transfers.push(Transfer {
+                val: Val::small(arguments.vectors.into()),
+                ty: Ty::I32,
+                loc: Loc::Reg(Reg::RAX),
+            });
+        }
+
+        let stack_bytes = arguments.total_stack_bytes();
+        let is_sibling = stack_bytes == 0 && result_slot.is_none() && passes_own_result_pointer;
+        let is_tail = is_forced || (request.tail == TailKind::Tail && is_sibling);
+        let is_ghc = request.convention == Convention::Ghc;
+        if is_ghc && stack_bytes != 0 {
+            self.refuse(Type::VOID, "a `ghccc` call with more arguments than registers");
+        }
+        if stack_bytes != 0 || is_ghc {
+            let frame = &mut self.out().frame;
+            frame.outgoing_bytes = frame.outgoing_bytes.max(stack_bytes);
+            frame.realign = frame.realign.max(Some(arguments.stack_align).filter(|&align| align > 16));
+            frame.clobbered = frame.clobbered.union(if is_ghc { CALLEE_SAVED } else { RegSet::EMPTY });
+        }
+        let call = Call {
+            callee: request.callee,
+            args: Span::default(),
+            results: Span::default(),
+            stack_bytes,
+            callee_pops: request.convention == Convention::Tail,
+            clobbers_rbp: is_ghc,
+            landing: request.landing,
+        };
+        if is_tail {
+            self.check_stack_guard();
+            self.push(Inst::TailCall(self.add_call(Call { args: self.outgoing_transfers(&transfers), ..call })));
+            return None;
+        }
+        let vals = self.finish_call(call, &transfers, registers.as_deref().unwrap_or_default());
+        Some(match (result_slot, Self::plain_part(request.result)) {
+            (Some(slot), _) if self.is_in_memory(request.result) => Operand::one(request.result, slot),
+            (Some(slot), _) => self.load(request.result, Address::at(slot, 0), false),
+            (None, Some(_)) => Operand::one(request.result, vals[0]),
+            (None, None) if request.result == Type::VOID => Operand::VOID,
+            (None, None) => {
+                let mut vals = vals.into_iter();
+                self.join(request.result, request.result_passing, &mut || vals.next().unwrap_or(Val::ZERO))
+            }
+        })
+    }
+
+    fn add_call(&self, call: Call) -> u32 {
+        let mut out = self.out();
+        out.calls.push(call);
+        out.calls.len() as u32 - 1
+    }
+
+    #[inline]
+    pub(super) fn finish_call(&self, call: Call, args: &[Transfer], results: &[(Loc, Ty)]) -> Vals {
+        let args = self.outgoing_transfers(args);
+        let (results, vals) = self.incoming_transfers(results);
+        self.push(Inst::Call(self.add_call(Call { args, results, ..call })));
+        vals
+    }
+
+    /// Runs `callee` with inputs and outputs in fixed registers.
+    pub(super) fn in_registers(&self, callee: Callee, inputs: &[(Reg, Val)], outputs: &[(Reg, Ty)]) -> Vals {
+        let input = |&(reg, val): &(Reg, Val)| Transfer {
+            val,
+            ty: if reg.is_gpr() { Ty::I64 } else { Ty::V128 },
+            loc: Loc::Reg(reg),
+        };
+        let outputs: Registers = outputs.iter().map(|&(reg, ty)| (Loc::Reg(reg), ty)).collect();
+        self.finish_call(Call::bare(callee), &inputs.iter().map(input).collect::<Vec<_>>(), &outputs)
+    }
+
+    /// Calls the C function `name`.
+    pub(super) fn library_call(&self, name: &str, result: Type, args: &[Operand]) -> Operand {
+        let request = Request {
+            callee: Callee::Direct(Sym::named(self.module, name)),
+            convention: Convention::SystemV,
+            is_variadic: false,
+            result,
+            result_passing: Passing::default(),
+            landing: None,
+            tail: TailKind::None,
+        };
+        self.call(request, args.iter().map(|&arg| (arg, Passing::default()))).unwrap_or(Operand::VOID)
+    }
+
+    /// Whether the current call's result is returned at once and unchanged, so that it may replace our frame.
+    fn is_in_tail_position(&self, convention: Convention, result: Passing) -> bool {
+        let inst = self.inst.get();
+        let returns_it = match self.body.op(ir_core::Inst::new(inst.index() + 1)) {
+            Op::Ret(Some(value)) => value == inst.into() && result == self.entry.result_passing,
+            Op::Ret(None) => self.body.ty(inst) == Type::VOID,
+            _ => false,
+        };
+        returns_it
+            && convention == self.entry.convention
+            && self.entry.allows_tail_calls
+            && !self.out().frame.returns_twice
+    }
+
+    /// Lowers a `call`, or the call of an `invoke`. None if it has ended the block.
+    #[inline]
+    pub(super) fn call_instruction(&self, ty: Type, call: &ir_core::Call, landing: Option<u32>) -> Option<Operand> {
+        let (module, attrs) = (self.module, &self.module.attrs);
+        let direct = call.callee.as_global();
+        if let Some(name) = direct.and_then(|id| self.intrinsic_name(id)) {
+            return Some(self.intrinsic(name, ty, call));
+        }
+        for (tag, _) in call.each_bundle() {
+            if matches!(
+                &module.symbols[tag],
+                b"funclet" | b"gc-transition" | b"preallocated" | b"ptrauth" | b"kcfi" | b"clang.arc.attachedcall"
+            ) {
+                self.refuse(
+                    ty,
+                    format_args!("the operand bundle \"{}\"", String::from_utf8_lossy(&module.symbols[tag])),
+                );
+            }
+        }
+        let declared =
+            direct.and_then(|id| module[id].as_function().filter(|_| module[id].value_type == call.signature));
+        let callee = match direct {
+            Some(id) if declared.is_some() || module[id].tls == ir_core::TlsModel::NotThreadLocal => {
+                Callee::Direct(Sym::Global(id))
+            }
+            None if call
+                .callee
+                .as_const()
+                .is_some_and(|callee| matches!(module.constant(callee), Constant::InlineAsm(_))) =>
+            {
+                let outputs = self.inline_assembly(ty, call, &[], landing);
+                return Some(outputs.map_or_else(|| self.zero(ty), |outputs| self.assembly_results(&outputs, false)));
+            }
+            _ => Callee::Indirect(self.operand(call.callee).val),
+        };
+        let sets =
+            [call.attrs, declared.map(|function| function.attrs).unwrap_or_default()].map(|list| attrs.sets(list));
+        let sets_at = |index: usize| sets.map(|sets| sets.get(index).copied().unwrap_or_default());
+        // Only narrow integers and pointers have attributes that matter here.
+        let passing = |index, ty| {
+            if matches!(ty, Type::I32 | Type::I64 | Type::VOID) {
+                Passing::default()
+            } else {
+                self.passing(sets_at(index))
+            }
+        };
+        let (convention, result_passing) = (self.convention(call.convention), passing(1, ty));
+        let tail = match call.tail {
+            TailKind::Tail if !self.is_in_tail_position(convention, result_passing) => TailKind::None,
+            tail => tail,
+        };
+        let is_variadic = module.types.signature(call.signature).variadic;
+        let request = Request { callee, convention, is_variadic, result: ty, result_passing, landing, tail };
+        let args = call.args.iter().zip(2..).map(|(&arg, index)| {
+            let operand = self.operand(arg);
+            (operand, passing(index, operand.ty))
+        });
+        let result = self.call(request, args)?;
+        if sets_at(0).into_iter().any(|set| attrs.has(set, AttrKind::ReturnsTwice)) {
+            self.out().frame.returns_twice = true;
+            // What is live now must have a home of its own, since the code that follows reuses its spill slots.
+            self.split_block();
+        }
+        Some(result)
+    }
+}

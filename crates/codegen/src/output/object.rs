@@ -1,0 +1,563 @@
+//! A module as an ELF object. Globals are compiled in parallel, then laid out in the module's order, and last their
+//! references are resolved or turned into relocations.
+
+use std::io::Write;
+
+use ir_core::{BodySource, Diagnostic, GlobalId, HashMap, Linkage, Module, TlsModel, Visibility, parallel};
+use object::elf as abi;
+
+use super::elf::{File, Group, Home, OutputSection, Relocation, SectionId, Symbol, SymbolId};
+use super::{Placement, Section, alias_target, is_emitted, symbol_binding, symbol_type, variable_layout};
+use crate::assembly::SymbolNote;
+use crate::unwind::{CommonEntry, EhFrame};
+use crate::{Assembled, Compiled, Compiler, Context, Reloc, RelocKind, Stream, Sym, assemble_module, data};
+
+/// A section and an offset in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Location {
+    home: Home,
+    offset: u64,
+}
+
+/// What is known about a symbol.
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    location: Option<Location>,
+    size: u64,
+    /// Its place in the symbol table, once it has one.
+    symbol: Option<SymbolId>,
+    /// What assembly has said about it.
+    binding: Option<u8>,
+    kind: Option<u8>,
+    visibility: Option<u8>,
+}
+
+/// Relocations whose offsets are counted from `base`.
+struct Pending {
+    section: SectionId,
+    base: u64,
+    relocs: Vec<Reloc>,
+    owner: Option<GlobalId>,
+}
+
+struct Builder<'a> {
+    module: &'a Module,
+    file: File,
+    section_ids: HashMap<Section, SectionId>,
+    /// The last section that was asked for, which is nearly always the next too.
+    last_section: SectionId,
+    section_symbols: Vec<Option<SymbolId>>,
+    /// Each group's name, with its first section.
+    groups: Vec<(ir_core::Symbol, SectionId)>,
+    group_ids: HashMap<ir_core::Symbol, usize>,
+    globals: Vec<Entry>,
+    others: HashMap<Sym, Entry>,
+    /// The symbols that assembly defines or describes, in order.
+    from_assembly: Vec<Sym>,
+    /// Each `.set` of one symbol to another, with its offset.
+    assembly_aliases: Vec<(Sym, Sym, i64)>,
+    /// What each name that has been looked up stands for.
+    meanings: HashMap<ir_core::Symbol, Sym>,
+    pending: Vec<Pending>,
+    eh_frame: EhFrame,
+    common_entries: Vec<(Option<Sym>, CommonEntry)>,
+    /// The fields of `.eh_frame`, and what each is the distance to.
+    eh_references: Vec<(u32, Location)>,
+}
+
+enum Output {
+    Function(Compiled),
+    Variable(Vec<u8>, Vec<Reloc>),
+}
+
+/// Compiles a module and writes it to `out` as an ELF object. The outer error is about the module, and nothing has
+/// been written; the inner one is about writing.
+pub fn write_object(
+    context: &Context,
+    bodies: &dyn BodySource,
+    out: &mut (dyn Write + Send),
+) -> Result<std::io::Result<()>, Diagnostic> {
+    let module = context.module;
+    let placement = Placement::new(context)?;
+    let globals: Vec<_> =
+        module.functions.iter().chain(&module.variables).copied().filter(|&id| is_emitted(module, id)).collect();
+    let compile = |compiler: &mut Compiler, &id: &GlobalId| {
+        let section = placement.section_of(id);
+        let Some(value) = module[id].as_variable().and_then(|variable| variable.initializer) else {
+            return Ok((section, Output::Function(compiler.compile(bodies, id)?)));
+        };
+        let stream = &mut compiler.stream;
+        stream.reset(id, 0);
+        if !section.is_zeros() {
+            data::write_constant(stream, value).map_err(|error| error.in_global(id))?;
+        }
+        Ok((section, Output::Variable(stream.bytes.clone(), stream.relocs.clone())))
+    };
+    let outputs: Vec<Result<_, Diagnostic>> =
+        parallel::map(&globals, bodies.weight(module), || Compiler::new(context), compile);
+
+    let mut builder = Builder::new(module);
+    if !module.inline_asm.is_empty() {
+        builder.add_assembled(assemble_module(module)?, None)?;
+    }
+    for (&id, output) in globals.iter().zip(outputs) {
+        match output? {
+            (section, Output::Function(compiled)) => builder.add_function(id, section, compiled)?,
+            (section, Output::Variable(bytes, relocs)) => builder.add_variable(id, section, &bytes, relocs)?,
+        }
+    }
+    let mut stream = Stream::new(module, false);
+    for (section, function) in placement.structor_entries() {
+        data::write_constant(&mut stream, function)?;
+        builder.append(section, 8, &std::mem::take(&mut stream.bytes), std::mem::take(&mut stream.relocs), None);
+    }
+    Ok(builder.finish(&globals)?.write(out))
+}
+
+impl<'a> Builder<'a> {
+    fn new(module: &'a Module) -> Self {
+        let (section_ids, section_symbols, groups, group_ids, others, from_assembly) = Default::default();
+        let (assembly_aliases, meanings, pending, eh_frame, common_entries, eh_references) = Default::default();
+        let mut builder = Self {
+            module,
+            file: File { sections: Vec::new(), groups: Vec::new(), symbols: Vec::new(), strings: vec![0] },
+            section_ids,
+            last_section: 0,
+            section_symbols,
+            groups,
+            group_ids,
+            globals: vec![Entry::default(); module.global_limit()],
+            others,
+            from_assembly,
+            assembly_aliases,
+            meanings,
+            pending,
+            eh_frame,
+            common_entries,
+            eh_references,
+        };
+        let name =
+            builder.file.add_string(|out| out.extend(module.source_filename.iter().take_while(|&&byte| byte != 0)));
+        builder.add_local_symbol(name, abi::STT_FILE, Home::Absolute);
+        builder.section(Section::standard(".text"));
+        builder
+    }
+
+    fn add_local_symbol(&mut self, name: u32, kind: u8, home: Home) -> SymbolId {
+        self.file.symbols.push(Symbol { name, binding: abi::STB_LOCAL, kind, visibility: 0, home, value: 0, size: 0 });
+        self.file.symbols.len() as SymbolId - 1
+    }
+
+    fn section(&mut self, section: Section) -> SectionId {
+        let sections = &mut self.file.sections;
+        if sections.get(self.last_section as usize).is_none_or(|last| last.section != section) {
+            self.last_section = *self.section_ids.entry(section).or_insert_with_key(|section| {
+                let id = sections.len() as SectionId;
+                let group = section.group.map(|(name, _)| {
+                    *self.group_ids.entry(name).or_insert_with(|| {
+                        self.groups.push((name, id));
+                        self.groups.len() - 1
+                    })
+                });
+                sections.push(OutputSection {
+                    section: section.clone(),
+                    align: 1,
+                    size: 0,
+                    bytes: Vec::new(),
+                    relocations: Vec::new(),
+                    group,
+                });
+                self.section_symbols.push(None);
+                id
+            });
+        }
+        self.last_section
+    }
+
+    /// Takes `size` bytes at the end of a section, of which `bytes` are the first or none.
+    fn reserve(&mut self, section: Section, align: u64, size: u64, bytes: &[u8]) -> (SectionId, u64) {
+        let id = self.section(section);
+        let output = &mut self.file.sections[id as usize];
+        let offset = output.size.next_multiple_of(align);
+        (output.align, output.size) = (output.align.max(align), offset.saturating_add(size));
+        if !output.section.is_zeros() {
+            output.bytes.resize(offset as usize, if output.section.is_code() { 0xcc } else { 0 });
+            output.bytes.extend_from_slice(bytes);
+        }
+        (id, offset)
+    }
+
+    fn append(
+        &mut self,
+        section: Section,
+        align: u64,
+        bytes: &[u8],
+        relocs: Vec<Reloc>,
+        owner: Option<GlobalId>,
+    ) -> Location {
+        let (section, base) = self.reserve(section, align, bytes.len() as u64, bytes);
+        self.pending.push(Pending { section, base, relocs, owner });
+        Location { home: Home::Section(section), offset: base }
+    }
+
+    fn entry(&mut self, sym: Sym) -> &mut Entry {
+        match sym {
+            Sym::Global(id) => &mut self.globals[id.index()],
+            _ => self.others.entry(sym).or_default(),
+        }
+    }
+
+    fn define(&mut self, sym: Sym, location: Location, offset: u32, size: u64) -> Result<(), Diagnostic> {
+        let entry = self.entry(sym);
+        if entry.location.replace(Location { offset: location.offset + u64::from(offset), ..location }).is_some() {
+            let error = Diagnostic::new(format!(
+                "the symbol `{}` is defined twice",
+                String::from_utf8_lossy(&sym.name(self.module))
+            ));
+            return Err(if let Sym::Global(id) = sym { error.in_global(id) } else { error });
+        }
+        entry.size = entry.size.max(size);
+        Ok(())
+    }
+
+    fn add_variable(
+        &mut self,
+        id: GlobalId,
+        section: Section,
+        bytes: &[u8],
+        relocs: Vec<Reloc>,
+    ) -> Result<(), Diagnostic> {
+        let (size, align) = variable_layout(self.module, id)?;
+        let location = if self.module[id].linkage == Linkage::Common && self.module[id].tls == TlsModel::NotThreadLocal
+        {
+            Location { home: Home::Common, offset: align }
+        } else if section.is_zeros() {
+            let (section, offset) = self.reserve(section, align, size.max(1), &[]);
+            Location { home: Home::Section(section), offset }
+        } else {
+            self.append(section, align, bytes, relocs, Some(id))
+        };
+        self.define(Sym::Global(id), location, 0, size.max((location.home == Home::Common).into()))
+    }
+
+    fn add_function(&mut self, id: GlobalId, section: Section, mut compiled: Compiled) -> Result<(), Diagnostic> {
+        let (extent, mut relocs) = (compiled.extent(), std::mem::take(&mut compiled.relocs));
+        let mut table_relocs =
+            relocs.split_off(relocs.iter().rposition(|reloc| reloc.offset < extent.end).map_or(0, |last| last + 1));
+        let code = self.append(section, compiled.align, compiled.code(), relocs, Some(id));
+        self.define(Sym::Global(id), code, extent.start, extent.len() as u64)?;
+        for &(block, offset) in &compiled.blocks {
+            self.define(Sym::Block(id, block), code, offset, 0)?;
+        }
+        if let Some(rules) = compiled.unwind_rules() {
+            let common = self.common_entry(compiled.personality);
+            let fields = self.eh_frame.add_function(common, extent.len() as u32, rules);
+            self.eh_references
+                .push((fields.start_field, Location { offset: code.offset + u64::from(extent.start), ..code }));
+            if let Some(field) = fields.table_field {
+                table_relocs.iter_mut().for_each(|reloc| reloc.offset -= extent.end);
+                let table = self.append(
+                    Section::standard(".gcc_except_table"),
+                    4,
+                    compiled.landing_table(),
+                    table_relocs,
+                    Some(id),
+                );
+                self.eh_references.push((field, table));
+            }
+        }
+        compiled.assembled.map_or(Ok(()), |assembled| {
+            self.add_assembled(*assembled, Some((id, code))).map_err(|error| error.in_global(id))
+        })
+    }
+
+    fn common_entry(&mut self, personality: Option<Sym>) -> CommonEntry {
+        if let Some(&(_, known)) = self.common_entries.iter().find(|(known, _)| *known == personality) {
+            return known;
+        }
+        let common = self.eh_frame.add_common(personality.is_some());
+        if let (Some(sym), Some(field)) = (personality, common.personality_field) {
+            let reloc = Reloc { offset: 0, kind: RelocKind::Absolute(8), sym, addend: 0 };
+            let word = self.append(Section::standard(".data.rel.ro"), 8, &[0; 8], vec![reloc], None);
+            self.eh_references.push((field, word));
+        }
+        self.common_entries.push((personality, common));
+        common
+    }
+
+    /// Adds what assembly defined. If that was inline, its first fragment is the function's code.
+    fn add_assembled(
+        &mut self,
+        assembled: Assembled,
+        function: Option<(GlobalId, Location)>,
+    ) -> Result<(), Diagnostic> {
+        for (index, fragment) in assembled.fragments.into_iter().enumerate() {
+            let location = match function {
+                Some((_, code)) if index == 0 => code,
+                _ => self.append(
+                    fragment.section,
+                    fragment.align,
+                    &fragment.bytes,
+                    fragment.relocs,
+                    function.map(|(id, _)| id),
+                ),
+            };
+            for (name, offset) in fragment.definitions {
+                let sym = Sym::Named(name).resolved(self.module);
+                self.from_assembly.push(sym);
+                self.define(sym, location, offset, 0)?;
+            }
+        }
+        for (name, note) in assembled.notes {
+            let sym = Sym::Named(name).resolved(self.module);
+            self.from_assembly.push(sym);
+            let entry = self.entry(sym);
+            match note {
+                SymbolNote::Binding(binding) => entry.binding = Some(binding),
+                SymbolNote::Type(kind) => entry.kind = Some(kind),
+                SymbolNote::Visibility(visibility) => entry.visibility = Some(visibility),
+                SymbolNote::Size(size) => entry.size = size,
+                SymbolNote::Value(value) => {
+                    entry.location = Some(Location { home: Home::Absolute, offset: value as u64 })
+                }
+                SymbolNote::Alias(target, addend) => {
+                    self.assembly_aliases.push((sym, Sym::Named(target).resolved(self.module), addend))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Defines `sym` at `target + addend`, first defining any aliases on the way.
+    fn define_alias(&mut self, sym: Sym, mut target: Option<Sym>, mut addend: i64) -> Result<(), Diagnostic> {
+        let module = self.module;
+        let mut base = Entry { location: Some(Location { home: Home::Absolute, offset: 0 }), ..Entry::default() };
+        while let Some(next) = target.take() {
+            base = *self.entry(next);
+            if let (None, Sym::Global(id)) = (base.location, next)
+                && matches!(module[id].kind, ir_core::GlobalKind::Alias(_) | ir_core::GlobalKind::IFunc(_))
+            {
+                let further = alias_target(module, id)?;
+                (target, addend) = (further.plus, addend.wrapping_add(further.addend));
+                base.location = Some(Location { home: Home::Absolute, offset: 0 });
+            }
+        }
+        let Some(location) = base.location.filter(|location| location.home != Home::Common) else {
+            let name = String::from_utf8_lossy(&sym.name(module)).into_owned();
+            return Err(Diagnostic::new(format!(
+                "the alias `{name}` must stand for something that this module defines"
+            )));
+        };
+        self.define(
+            sym,
+            Location { offset: location.offset.wrapping_add(addend as u64), ..location },
+            0,
+            if addend == 0 { base.size } else { 0 },
+        )
+    }
+
+    fn binding(&mut self, sym: Sym) -> u8 {
+        let (module, entry) = (self.module, *self.entry(sym));
+        entry.binding.unwrap_or(match sym {
+            Sym::Global(id) if !module[id].is_declaration() || entry.location.is_none() => symbol_binding(&module[id]),
+            _ if entry.location.is_some() => abi::STB_LOCAL,
+            _ => abi::STB_GLOBAL,
+        })
+    }
+
+    fn symbol(&mut self, sym: Sym) -> SymbolId {
+        let (module, entry) = (self.module, *self.entry(sym));
+        if let Some(id) = entry.symbol {
+            return id;
+        }
+        let (kind, visibility) = match sym {
+            Sym::Global(id) => (symbol_type(module, id), module[id].visibility),
+            _ => (abi::STT_NOTYPE, Visibility::Default),
+        };
+        let Location { home, offset } = entry.location.unwrap_or(Location { home: Home::Undefined, offset: 0 });
+        let symbol = Symbol {
+            name: self.file.add_string(|out| sym.push_name(module, out)),
+            binding: self.binding(sym),
+            kind: entry.kind.unwrap_or(kind),
+            visibility: entry
+                .visibility
+                .unwrap_or([abi::STV_DEFAULT, abi::STV_HIDDEN, abi::STV_PROTECTED][visibility as usize]),
+            home,
+            value: offset,
+            size: entry.size,
+        };
+        self.file.symbols.push(symbol);
+        let id = self.file.symbols.len() as SymbolId - 1;
+        *self.entry(sym).symbol.insert(id)
+    }
+
+    fn section_symbol(&mut self, section: SectionId) -> SymbolId {
+        let known = self.section_symbols[section as usize];
+        let id = known.unwrap_or_else(|| self.add_local_symbol(0, abi::STT_SECTION, Home::Section(section)));
+        *self.section_symbols[section as usize].insert(id)
+    }
+
+    /// The symbol that a relocation means. A block that nothing can jump to only needs an address other than null.
+    fn meaning(&mut self, sym: Sym) -> Sym {
+        match sym {
+            Sym::Global(_) => sym,
+            Sym::Block(function, _) if self.entry(sym).location.is_none() => Sym::Global(function),
+            Sym::Block(..) => sym,
+            Sym::Named(name) => *self.meanings.entry(name).or_insert_with(|| sym.resolved(self.module)),
+        }
+    }
+
+    fn patch(&mut self, section: SectionId, offset: u64, width: u8, value: i64) -> Result<(), Diagnostic> {
+        let fits = width == 8 || matches!(value >> (8 * width - 1), -1..=1);
+        match self.file.sections[section as usize].bytes.get_mut(offset as usize..offset as usize + usize::from(width))
+        {
+            Some(field) if fits => Ok(field.copy_from_slice(&value.to_le_bytes()[..width.into()])),
+            _ => Err(Diagnostic::new(format!("the value {value} does not fit its field of {width} bytes"))),
+        }
+    }
+
+    fn relocate(
+        &mut self,
+        section: SectionId,
+        offset: u64,
+        reloc: &Reloc,
+        minus: Option<Sym>,
+    ) -> Result<(), Diagnostic> {
+        let (sym, mut kind, mut addend) = (self.meaning(reloc.sym), reloc.kind, reloc.addend);
+        let target = self.entry(sym).location;
+        if let Some(minus) = minus {
+            let minus = self.meaning(minus);
+            match (self.entry(minus).location, target) {
+                (Some(from), Some(to)) if from.home == to.home => {
+                    return self.patch(
+                        section,
+                        offset,
+                        kind.width(),
+                        (to.offset.wrapping_sub(from.offset) as i64).wrapping_add(addend),
+                    );
+                }
+                (Some(from), _) if from.home == Home::Section(section) => {
+                    (kind, addend) = (
+                        RelocKind::Relative(kind.width()),
+                        addend.wrapping_add(offset.wrapping_sub(from.offset) as i64),
+                    );
+                }
+                _ => {
+                    return Err(Diagnostic::new(
+                        "a difference between addresses in two other sections cannot be computed at link time",
+                    ));
+                }
+            }
+        }
+        let is_plain = matches!(
+            kind,
+            RelocKind::Absolute(_) | RelocKind::Absolute32Signed | RelocKind::Relative(_) | RelocKind::Call
+        );
+        let is_ifunc = matches!(sym, Sym::Global(id) if !self.module.ifuncs.is_empty() && symbol_type(self.module, id) == abi::STT_GNU_IFUNC);
+        let symbol = match target.filter(|_| is_plain && !is_ifunc && self.binding(sym) == abi::STB_LOCAL) {
+            Some(Location { home: Home::Section(home), offset: to }) => {
+                addend = addend.wrapping_add(to as i64);
+                if home == section && kind.is_relative() {
+                    return self.patch(section, offset, kind.width(), addend.wrapping_sub(offset as i64));
+                }
+                kind = if kind == RelocKind::Call { RelocKind::Relative(4) } else { kind };
+                self.section_symbol(home)
+            }
+            _ => self.symbol(sym),
+        };
+        if matches!(
+            kind,
+            RelocKind::TlsDescriptor | RelocKind::TlsGotOffset | RelocKind::TlsOffset | RelocKind::TlsBlockOffset(_)
+        ) {
+            self.file.symbols[symbol as usize].kind = abi::STT_TLS;
+        }
+        self.file.sections[section as usize].relocations.push(Relocation {
+            offset,
+            kind: relocation_type(kind),
+            symbol,
+            addend,
+        });
+        Ok(())
+    }
+
+    fn finish(mut self, globals: &[GlobalId]) -> Result<File, Diagnostic> {
+        let module = self.module;
+        let aliases: Vec<_> =
+            module.aliases.iter().chain(&module.ifuncs).copied().filter(|&id| is_emitted(module, id)).collect();
+        for &id in &aliases {
+            let target = alias_target(module, id)?;
+            self.define_alias(Sym::Global(id), target.plus, target.addend).map_err(|error| error.in_global(id))?;
+        }
+        for (sym, target, addend) in std::mem::take(&mut self.assembly_aliases) {
+            self.define_alias(sym, Some(target), addend)?;
+        }
+        for &id in globals.iter().chain(&aliases).filter(|&&id| module[id].linkage != Linkage::Private) {
+            self.symbol(Sym::Global(id));
+        }
+        for sym in
+            std::mem::take(&mut self.from_assembly).into_iter().filter(|sym| !sym.name(module).starts_with(b".L"))
+        {
+            self.symbol(sym);
+        }
+        for Pending { section, base, relocs, owner } in std::mem::take(&mut self.pending) {
+            let mut minus = None;
+            for reloc in &relocs {
+                if reloc.kind == RelocKind::Subtract {
+                    minus = Some(reloc.sym);
+                    continue;
+                }
+                let result = self.relocate(section, base + u64::from(reloc.offset), reloc, minus.take());
+                result.map_err(|error| owner.into_iter().fold(error, Diagnostic::in_global))?;
+            }
+        }
+        if !self.eh_references.is_empty() {
+            let bytes = std::mem::take(&mut self.eh_frame.bytes);
+            let (section, base) = self.reserve(Section::standard(".eh_frame"), 8, bytes.len() as u64, &bytes);
+            for (field, Location { home, offset }) in std::mem::take(&mut self.eh_references) {
+                let Home::Section(home) = home else { unreachable!("code and tables are in sections") };
+                let relocation = Relocation {
+                    offset: base + u64::from(field),
+                    kind: abi::R_X86_64_PC32,
+                    symbol: self.section_symbol(home),
+                    addend: offset as i64,
+                };
+                self.file.sections[section as usize].relocations.push(relocation);
+            }
+        }
+        if !self.file.sections.iter().any(|output| *output.section.name == *b".note.GNU-stack") {
+            self.section(Section::standard(".note.GNU-stack"));
+        }
+        for (name, first) in std::mem::take(&mut self.groups) {
+            let sym = Sym::Named(name).resolved(module);
+            let signature = self.entry(sym).symbol.unwrap_or_else(|| {
+                let name = self.file.add_string(|out| out.extend_from_slice(&module.symbols[name]));
+                self.add_local_symbol(name, abi::STT_NOTYPE, Home::Section(first))
+            });
+            let is_comdat = self.file.sections[first as usize].section.group.is_some_and(|(_, is_comdat)| is_comdat);
+            self.file.groups.push(Group { signature, is_comdat });
+        }
+        Ok(self.file)
+    }
+}
+
+fn relocation_type(kind: RelocKind) -> u32 {
+    let by_width = |width: u8, types: [u32; 4]| types[width.ilog2() as usize];
+    match kind {
+        RelocKind::Absolute(width) => {
+            by_width(width, [abi::R_X86_64_8, abi::R_X86_64_16, abi::R_X86_64_32, abi::R_X86_64_64])
+        }
+        RelocKind::Relative(width) => {
+            by_width(width, [abi::R_X86_64_PC8, abi::R_X86_64_PC16, abi::R_X86_64_PC32, abi::R_X86_64_PC64])
+        }
+        RelocKind::Absolute32Signed => abi::R_X86_64_32S,
+        RelocKind::Call => abi::R_X86_64_PLT32,
+        RelocKind::Got => abi::R_X86_64_GOTPCREL,
+        RelocKind::GotLoad => abi::R_X86_64_REX_GOTPCRELX,
+        RelocKind::TlsDescriptor => abi::R_X86_64_TLSGD,
+        RelocKind::TlsGotOffset => abi::R_X86_64_GOTTPOFF,
+        RelocKind::TlsOffset => abi::R_X86_64_TPOFF32,
+        RelocKind::TlsBlockOffset(8) => abi::R_X86_64_DTPOFF64,
+        RelocKind::TlsBlockOffset(_) => abi::R_X86_64_DTPOFF32,
+        RelocKind::Subtract => unreachable!("it is merged with the relocation that follows"),
+    }
+}

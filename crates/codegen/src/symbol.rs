@@ -1,0 +1,177 @@
+//! References from code and data to addresses that are not known until link time.
+
+use ir_core::{Block, GlobalId, Linkage, Module};
+
+/// Something with an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sym {
+    /// A global of the module.
+    Global(GlobalId),
+    /// A symbol known only by name: a library function, or one named in assembly. It may also be a global's name.
+    Named(ir_core::Symbol),
+    /// A block whose address is taken.
+    Block(GlobalId, Block),
+}
+
+/// How a symbol's address is written into a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RelocKind {
+    /// The address, in this many bytes.
+    Absolute(u8),
+    /// The address, in 32 bits that are sign-extended.
+    Absolute32Signed,
+    /// The distance from the field, in this many bytes.
+    Relative(u8),
+    /// The 32-bit distance to a function or to its entry in the procedure linkage table.
+    Call,
+    /// The 32-bit distance to an entry in the global offset table.
+    Got,
+    /// The same, in a 64-bit `mov` that the linker may turn into `lea`.
+    GotLoad,
+    /// The 32-bit distance to the argument of `__tls_get_addr`.
+    TlsDescriptor,
+    /// The 32-bit distance to a table entry that holds the offset from the thread pointer.
+    TlsGotOffset,
+    /// The 32-bit offset from the thread pointer.
+    TlsOffset,
+    /// The offset within the module's thread-local block, in this many bytes.
+    TlsBlockOffset(u8),
+    /// Not a field of its own: this address is subtracted from that of the next relocation, which is absolute.
+    Subtract,
+}
+
+impl RelocKind {
+    /// The size of the field in bytes.
+    pub fn width(self) -> u8 {
+        match self {
+            Self::Absolute(width) | Self::Relative(width) | Self::TlsBlockOffset(width) => width,
+            Self::Subtract => 0,
+            _ => 4,
+        }
+    }
+
+    /// Whether the field holds a distance from itself.
+    pub fn is_relative(self) -> bool {
+        matches!(
+            self,
+            Self::Relative(_) | Self::Call | Self::Got | Self::GotLoad | Self::TlsDescriptor | Self::TlsGotOffset
+        )
+    }
+
+    /// What follows the symbol's name in assembly.
+    pub(crate) fn modifier(self) -> &'static str {
+        match self {
+            Self::Call => "@PLT",
+            Self::Got | Self::GotLoad => "@GOTPCREL",
+            Self::TlsDescriptor => "@TLSGD",
+            Self::TlsGotOffset => "@GOTTPOFF",
+            Self::TlsOffset => "@TPOFF",
+            Self::TlsBlockOffset(_) => "@DTPOFF",
+            _ => "",
+        }
+    }
+}
+
+/// A field to fill in with a symbol's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reloc {
+    /// Where the field starts.
+    pub offset: u32,
+    /// What goes into it.
+    pub kind: RelocKind,
+    /// Whose address.
+    pub sym: Sym,
+    /// A constant to add.
+    pub addend: i64,
+}
+
+pub(crate) fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+impl Sym {
+    /// The symbol called `name`.
+    pub fn named(module: &Module, name: impl AsRef<[u8]>) -> Self {
+        Self::Named(module.symbols.intern(name.as_ref()))
+    }
+
+    /// The global that a name stands for, if there is one; otherwise the symbol itself.
+    pub fn resolved(self, module: &Module) -> Self {
+        let Self::Named(name) = self else { return self };
+        let name = &module.symbols[name];
+        let private = |id: &GlobalId| module[*id].linkage == Linkage::Private;
+        let unnamed = |name: &[u8]| {
+            let index: usize = str::from_utf8(name.strip_prefix(b"__unnamed_")?).ok()?.parse().ok()?;
+            Some(GlobalId::new(index)).filter(|&id| index < module.global_limit() && module.name(id).is_empty())
+        };
+        let find = |name: &[u8]| module.find_global(name).or_else(|| unnamed(name));
+        let found = find(name)
+            .filter(|id| !private(id))
+            .or_else(|| find(name.strip_prefix(b".L")?).filter(private))
+            .or_else(|| module.find_global([b"\x01", name].concat()));
+        found.map_or(self, Self::Global)
+    }
+
+    /// The name that the linker sees.
+    pub fn name(self, module: &Module) -> Vec<u8> {
+        let mut name = Vec::new();
+        self.push_name(module, &mut name);
+        name
+    }
+
+    /// Appends the name that the linker sees.
+    pub fn push_name(self, module: &Module, out: &mut Vec<u8>) {
+        match self {
+            Self::Named(name) => out.extend_from_slice(&module.symbols[name]),
+            Self::Global(id) => {
+                let name = module.name(id);
+                if let [1, verbatim @ ..] = name {
+                    return out.extend_from_slice(verbatim);
+                }
+                if module[id].linkage == Linkage::Private {
+                    out.extend_from_slice(b".L");
+                }
+                out.extend_from_slice(name);
+                if name.is_empty() {
+                    out.extend_from_slice(b"__unnamed_");
+                    push_number(out, id.index());
+                }
+            }
+            Self::Block(function, block) => {
+                out.extend_from_slice(b".L.address.");
+                push_number(out, function.index());
+                out.push(b'.');
+                push_number(out, block.index());
+            }
+        }
+    }
+
+    /// Appends the name as an assembler reads it.
+    pub(crate) fn push_spelling(self, module: &Module, out: &mut Vec<u8>) {
+        let start = out.len();
+        self.push_name(module, out);
+        quote_from(out, start);
+    }
+}
+
+/// Puts the name at `out[start..]` in quotes if it needs them.
+pub(crate) fn quote_from(out: &mut Vec<u8>, start: usize) {
+    let name = &out[start..];
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'$');
+    if name.iter().fold(true, |all, &byte| all & is_plain(byte))
+        && !matches!(name, [b'0'..=b'9' | b'$', ..] | [b'.'] | [])
+    {
+        return;
+    }
+    let name = out.split_off(start);
+    out.push(b'"');
+    for byte in name {
+        match byte {
+            b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            0 => out.extend_from_slice(b"\\0"),
+            _ => out.push(byte),
+        }
+    }
+    out.push(b'"');
+}

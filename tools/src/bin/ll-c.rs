@@ -1,0 +1,186 @@
+//! `ll-c`: IR to x86-64 assembly, an ELF object or an executable.
+
+use codegen::{Context, Destination, Features};
+use ir_core::{Diagnostic, Module};
+use ir_load::{Input, Report};
+use ll_tools::{Output, Threads};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum FileType {
+    /// AT&T assembly
+    Asm,
+    /// An ELF object
+    Obj,
+    /// An executable, linked by `cc`
+    Exe,
+    /// Nothing: only compile
+    Null,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum RelocationModel {
+    /// For executables and shared libraries
+    Pic,
+    /// For executables only
+    Static,
+}
+
+/// Compiles LLVM IR for x86-64 Linux, as llc does.
+#[derive(clap::Parser)]
+#[command(
+    name = "ll-c",
+    after_help = "Examples:\n  ll-c hello.ll                  writes hello.s\n  ll-c -filetype=obj hello.bc    writes hello.o\n  \
+                  ll-c -filetype=exe hello.ll    writes hello"
+)]
+struct Arguments {
+    /// Text or bitcode; `-` is standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Where to write; `-` is standard output [default: the input with `.s`, `.o` or no extension]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, value_enum, default_value = "asm")]
+    filetype: FileType,
+    /// Optimisation level; all give the same code
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = ["0", "1", "2", "3"])]
+    level: Option<String>,
+    /// The architecture
+    #[arg(long, value_parser = ["x86-64", "x86_64"])]
+    march: Option<String>,
+    /// A triple for x86-64 Linux, to use in place of the module's
+    #[arg(long, value_name = "TRIPLE", value_parser = parse_triple)]
+    mtriple: Option<String>,
+    /// The processor, such as `x86-64-v3` or `native`, for functions that name none
+    #[arg(long, value_name = "CPU", value_parser = parse_processor)]
+    mcpu: Option<Features>,
+    /// Features to add or remove, such as `+avx2,-bmi`
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true, action = clap::ArgAction::Append)]
+    mattr: Vec<String>,
+    /// What the code may be linked into
+    #[arg(long, value_enum, default_value = "pic")]
+    relocation_model: RelocationModel,
+    /// Put each function in a section of its own
+    #[arg(long)]
+    function_sections: bool,
+    /// Put each variable in a section of its own
+    #[arg(long)]
+    data_sections: bool,
+    /// Accepted for llc's sake; every function has a frame pointer
+    #[arg(long, value_parser = ["all", "non-leaf", "none"])]
+    frame_pointer: Option<String>,
+    /// A library to link an executable with
+    #[arg(short = 'l', value_name = "LIBRARY")]
+    libraries: Vec<String>,
+    /// A folder to find libraries in
+    #[arg(short = 'L', value_name = "FOLDER")]
+    library_folders: Vec<PathBuf>,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+fn is_our_triple(triple: &str) -> bool {
+    let mut words = triple.split('-');
+    matches!(words.next(), Some("x86_64" | "amd64"))
+        && words.all(|word| {
+            matches!(word, "" | "unknown" | "pc" | "none" | "elf" | "gnu" | "musl" | "linux")
+                || (triple.contains("-linux") && !word.ends_with("x32"))
+        })
+}
+
+fn parse_triple(triple: &str) -> Result<String, &'static str> {
+    if is_our_triple(triple) { Ok(triple.into()) } else { Err("only x86-64 Linux is supported") }
+}
+
+fn parse_processor(name: &str) -> Result<Features, &'static str> {
+    Features::of_processor(name).ok_or("this is not an x86-64 processor that ll-c knows")
+}
+
+impl Arguments {
+    fn check_target(&self, module: &Module) -> Result<(), Diagnostic> {
+        let triple = String::from_utf8_lossy(&module.triple);
+        if triple.is_empty() || is_our_triple(&triple) || self.mtriple.is_some() || self.march.is_some() {
+            return Ok(());
+        }
+        Err(Diagnostic::new(format!("the module is for `{triple}`, and only x86-64 Linux is supported"))
+            .with_help("pass -mtriple=x86_64-linux-gnu to compile it for that anyway"))
+    }
+
+    fn options(&self) -> codegen::Options {
+        let is_executable = self.relocation_model == RelocationModel::Static;
+        codegen::Options {
+            processor: self.mcpu.unwrap_or(Features::BASELINE),
+            feature_changes: self.mattr.join(","),
+            destination: if is_executable { Destination::Executable } else { Destination::PositionIndependent },
+            function_sections: self.function_sections,
+            data_sections: self.data_sections,
+        }
+    }
+
+    /// Compiles the input to `output`, which is left alone unless the whole module is good.
+    fn compile(&self, input: &Input, output: Output) -> Result<(), Report> {
+        let options = ir_load::Options { choose_layout: Some(codegen::choose_layout), ..ir_load::Options::default() };
+        input.stream(&options, |module, bodies| {
+            self.check_target(module)?;
+            let context = Context::new(module, self.options())?;
+            let write = if self.filetype == FileType::Asm { codegen::write_assembly } else { codegen::write_object };
+            let mut fault = None;
+            let mut fill = |out: &mut (dyn Write + Send)| {
+                let result =
+                    write(&context, bodies, out).and_then(|written| bodies.verify_all(module).map(|()| written));
+                result.unwrap_or_else(|error| Err(std::io::Error::other(fault.insert(error).to_string())))
+            };
+            let written = match self.filetype {
+                FileType::Null => fill(&mut std::io::sink()).or(Ok(())),
+                _ if output.is_replaced_whole() => output.write(&mut fill),
+                _ => {
+                    let mut bytes = Vec::new();
+                    fill(&mut bytes).map_or(Ok(()), |()| output.write(|out| out.write_all(&bytes)))
+                }
+            };
+            fault.map_or(Ok(written), Err)
+        })?
+    }
+
+    fn link(&self, input: &Input, path: &Path) -> Result<(), Report> {
+        let failure = |problem: String| Report::error(path.display(), problem);
+        let folder =
+            tempfile::tempdir().map_err(|error| failure(format!("cannot make a temporary folder: {error}")))?;
+        let object = folder.path().join("module.o");
+        self.compile(input, Output(&object))?;
+        let mut linker = std::process::Command::new("cc");
+        linker.arg(object).arg("-o").arg(Path::new(".").join(path));
+        self.library_folders.iter().for_each(|folder| _ = linker.arg("-L").arg(folder));
+        linker.args(self.libraries.iter().map(|library| format!("-l{library}"))).arg("-lm");
+        linker.args((self.relocation_model == RelocationModel::Static).then_some("-no-pie"));
+        let status = linker.status().map_err(|error| failure(format!("cannot run `cc` to link it: {error}")))?;
+        if status.success() { Ok(()) } else { Err(failure("`cc` could not link it".into())) }
+    }
+}
+
+fn run(arguments: &Arguments) -> Result<(), Report> {
+    arguments.threads.apply();
+    let input = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?);
+    let extension = match arguments.filetype {
+        FileType::Asm => "s",
+        FileType::Obj | FileType::Null => "o",
+        FileType::Exe => "",
+    };
+    let path = ll_tools::output_path(arguments.output.as_deref(), &arguments.input, &["ll", "bc"], extension);
+    match arguments.filetype {
+        FileType::Exe if path == arguments.input || path == Path::new("-") => {
+            Err(Report::error("ll-c", "name the executable with -o"))
+        }
+        FileType::Exe => arguments.link(&input, &path),
+        FileType::Obj if Output(&path).is_terminal() => {
+            Err(Report::error("ll-c", "an object is not for a terminal: name a file with -o"))
+        }
+        _ => arguments.compile(&input, Output(&path)),
+    }
+}
+
+fn main() {
+    ll_tools::finish(run(&ll_tools::parse_arguments()))
+}
