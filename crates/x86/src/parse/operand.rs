@@ -153,12 +153,13 @@ impl Lexer<'_> {
     }
 
     pub(super) fn intel_operand(&mut self, constants: Constants) -> Result<Operand, String> {
-        const SIZES: [(&str, u32); 8] = [
+        const SIZES: [(&str, u32); 9] = [
             ("byte", 1),
             ("word", 2),
             ("dword", 4),
             ("qword", 8),
             ("tbyte", 10),
+            ("fword", 6),
             ("oword", 16),
             ("xmmword", 16),
             ("ymmword", 32),

@@ -27,6 +27,14 @@ fn respell_x87(name: &mut String, operands: &mut Vec<Operand>, syntax: Syntax) {
         .iter()
         .any(|stem| name.strip_prefix(stem).is_some_and(|rest| matches!(rest, "" | "r" | "p" | "rp")));
     let compares = name.starts_with("fucomi") || name.starts_with("fcomi");
+    // Some write the top of the stack where it is only implied.
+    if matches!(operands[..], [_, Operand::Memory(_)] | [Operand::Memory(_), _])
+        || matches!(&**name, "fld" | "fst" | "fstp" | "fxch" | "fucom" | "fucomp")
+    {
+        let implied =
+            operands.iter().position(|operand| matches!(operand, Operand::X87(0))).filter(|_| operands.len() == 2);
+        implied.map(|position| operands.remove(position));
+    }
     match operands[..] {
         [Operand::Gpr(Reg::RAX, Size::W)] => operands.clear(),
         [Operand::Memory(ref memory)]
