@@ -11,8 +11,8 @@ use crate::abbrev::{CHAR6_ALPHABET, Field};
 const VBR6_MORE: u64 = 0x8208_2082_0820;
 const VBR6_WINDOW: usize = 48;
 
-/// Values below this take at most eight 6-bit chunks.
-pub(crate) const VBR6_QUICK_LIMIT: u64 = 1 << 40;
+/// Values below this take at most four 6-bit chunks.
+pub(crate) const VBR6_QUICK_LIMIT: u64 = 1 << 20;
 
 /// Joins the payloads of four 6-bit chunks.
 #[inline(always)]
@@ -23,13 +23,21 @@ fn gather_vbr6(chunks: u32) -> u32 {
 
 /// The chunks of a value below [`VBR6_QUICK_LIMIT`], and how many bits they take.
 #[inline(always)]
-pub(crate) fn spread_vbr6(value: u64) -> (u64, u32) {
-    let quads = (value & 0xf_ffff) | (value & 0xff_fff0_0000) << 4;
-    let pairs = (quads & 0x0003_ff00_03ff) | (quads & 0x0ffc_000f_fc00) << 2;
-    let chunks = (pairs & 0x01f0_1f01_f01f) | (pairs & 0x3e03_e03e_03e0) << 1;
-    // Multiplying by 52/256 divides by 5 for numbers this small.
-    let last = (((value | 1).ilog2() * 52) >> 8) * 6;
-    (chunks | VBR6_MORE & ((1 << last) - 1), last + 6)
+pub(crate) fn spread_vbr6(value: u32) -> (u32, u32) {
+    /// By the value's highest bit: the continuation bits, and above them the width.
+    static FRAMES: [u32; 32] = {
+        let (mut frames, mut bit) = ([0; 32], 0);
+        while bit < VBR6_QUICK_LIMIT.ilog2() {
+            let last = bit / 5 * 6;
+            frames[bit as usize] = VBR6_MORE as u32 & ((1 << last) - 1) | (last + 6) << 24;
+            bit += 1;
+        }
+        frames
+    };
+    // Adding a part to itself moves it up a bit.
+    let pairs = value + 3 * (value & 0xf_fc00);
+    let frame = FRAMES[(value | 1).ilog2() as usize];
+    ((pairs + (pairs & 0x3e_03e0)) | frame & 0xff_ffff, frame >> 24)
 }
 
 #[derive(Clone, Copy)]

@@ -70,9 +70,10 @@ impl Cursor<'_> {
     #[inline(always)]
     fn vbr6(&mut self, value: u64) {
         if value < VBR6_QUICK_LIMIT {
-            let (chunks, width) = spread_vbr6(value);
-            self.put(chunks, width);
+            let (chunks, width) = spread_vbr6(value as u32);
+            self.put(chunks.into(), width);
         } else {
+            std::hint::cold_path();
             self.vbr(value, 6);
         }
     }
@@ -217,7 +218,9 @@ impl Writer {
             cursor.put(builtin::UNABBREVIATED.into(), width);
             cursor.vbr6(code.into());
             cursor.vbr6(operands.len() as u64);
-            operands.iter().for_each(|&operand| cursor.vbr6(operand));
+            for &operand in operands {
+                cursor.vbr6(operand);
+            }
         });
     }
 
@@ -232,7 +235,16 @@ impl Writer {
             #[inline(always)]
             |cursor| {
                 cursor.put(id.into(), width);
-                for (&field, &operand) in abbrev.fields.iter().zip(operands) {
+                // The compiler would not unroll a loop over the fields, and so would not see that they are constants.
+                macro_rules! unrolled {
+                    ($($index:literal)*) => {$(
+                        if let Some(&field) = abbrev.fields.get($index) {
+                            cursor.field(field, operands[$index]);
+                        }
+                    )*};
+                }
+                unrolled!(0 1 2 3 4 5 6 7);
+                for (&field, &operand) in abbrev.fields.iter().zip(operands).skip(8) {
                     cursor.field(field, operand);
                 }
                 if let Tail::Array(element) = abbrev.tail {

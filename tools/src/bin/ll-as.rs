@@ -29,8 +29,8 @@ struct Arguments {
 
 fn run(arguments: &Arguments) -> Result<(), Report> {
     arguments.threads.apply();
-    let input = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?);
-    let module = std::mem::ManuallyDrop::new(input.load(&Options::default())?);
+    // The text is let go before the bitcode takes memory.
+    let module = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?.load(&Options::default())?);
     if arguments.disable_output {
         return Ok(());
     }

@@ -7,6 +7,7 @@ use bitstream::{Abbrev, BLOCK_INFO, FIRST_ABBREV, Field, Tail, Writer};
 /// How many bits each kind of block has for abbreviation ids.
 pub const MODULE_WIDTH: u32 = 3;
 pub const METADATA_WIDTH: u32 = 3;
+pub const ATTACHMENTS_WIDTH: u32 = 3;
 pub const NAMES_WIDTH: u32 = 3;
 pub const CONSTANTS_WIDTH: u32 = 4;
 pub const FUNCTION_WIDTH: u32 = 5;
@@ -79,6 +80,9 @@ abbreviations! {
         INTEGER = constant::INTEGER, [NUMBER], NO_TAIL;
         STRING = constant::STRING, [], BYTES;
         C_STRING = constant::C_STRING, [], BYTES;
+    }
+    ATTACHMENTS AttachmentOrder {
+        ONE_ATTACHMENT = metadata::ATTACHMENT, [NUMBER; 3], NO_TAIL;
     }
     METADATA MetadataOrder {
         STRINGS = metadata::STRINGS, [NUMBER, NUMBER], Tail::Blob;

@@ -216,10 +216,10 @@ impl Encoder<'_> {
         if owners.peek().is_none() {
             return;
         }
-        self.writer.enter(block::ATTACHMENTS, 2);
+        self.writer.enter(block::ATTACHMENTS, short::ATTACHMENTS_WIDTH);
         for (owner, attachments) in owners {
             metadata::attachments(self.numbering, owner, attachments, &mut self.record);
-            self.writer.record(codes::metadata::ATTACHMENT, &self.record);
+            short::ONE_ATTACHMENT.write(self.writer, &self.record);
         }
         self.writer.exit();
     }

@@ -279,7 +279,7 @@ impl Body {
     }
 
     /// The type of any operand of this body.
-    #[inline]
+    #[inline(always)]
     pub fn value_type(&self, module: &Module, value: Value) -> Type {
         match value.kind() {
             ValueKind::Inst(inst) => self.ty(inst),
