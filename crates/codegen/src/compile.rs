@@ -5,7 +5,7 @@ use std::ops::Range;
 use ir_core::{AttrKind, Block, Body, BodySource, Diagnostic, GlobalId};
 
 use crate::fast::FastTier;
-use crate::lir::Label;
+use crate::lir::{Function, Label};
 use crate::output::text;
 use crate::{Assembled, Context, Legaliser, Reloc, Stream, Sym, data, unwind};
 
@@ -57,10 +57,10 @@ impl Compiled {
 
 /// Compiles functions one after another, reusing its memory. Each thread has its own.
 pub struct Compiler<'a> {
-    context: &'a Context<'a>,
-    body: Body,
-    legaliser: Legaliser,
-    tier: FastTier,
+    pub(crate) context: Context<'a>,
+    pub(crate) body: Body,
+    pub(crate) legaliser: Legaliser,
+    pub(crate) tier: FastTier,
     pub(crate) stream: Stream<'a>,
 }
 
@@ -74,22 +74,29 @@ pub(crate) struct Written {
 
 impl<'a> Compiler<'a> {
     /// A compiler that gives machine code.
-    pub fn new(context: &'a Context<'a>) -> Self {
+    pub fn new(context: &Context<'a>) -> Self {
         Self::with_stream(context, Stream::new(context.module, false))
     }
 
-    pub(crate) fn with_stream(context: &'a Context<'a>, stream: Stream<'a>) -> Self {
+    pub(crate) fn with_stream(context: &Context<'a>, stream: Stream<'a>) -> Self {
+        let context = context.clone();
         Self { context, body: Body::default(), legaliser: Legaliser::default(), tier: FastTier::default(), stream }
     }
 
     /// Loads the function `id` from `bodies` and compiles it.
     pub fn compile(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<Compiled, Diagnostic> {
-        let Written { entry, code_end, personality, blocks } = self.write(bodies, id)?;
+        let written = self.write(bodies, id)?;
+        Ok(self.collect(id, written))
+    }
+
+    /// Takes what has just been written out of the stream.
+    pub(crate) fn collect(&mut self, id: GlobalId, written: Written) -> Compiled {
+        let Written { entry, code_end, personality, blocks } = written;
         let stream = &mut self.stream;
         let (entry, table_end) = (stream.offset_of(entry), stream.offset());
         stream.cfi.iter_mut().for_each(|(offset, _)| *offset -= entry);
         unwind::encode_rules(&stream.cfi, &mut stream.bytes);
-        Ok(Compiled {
+        Compiled {
             bytes: stream.bytes.clone(),
             code_end,
             table_end,
@@ -99,7 +106,7 @@ impl<'a> Compiler<'a> {
             personality,
             blocks: blocks.into_iter().map(|(block, label)| (block, stream.offset_of(label))).collect(),
             assembled: stream.take_assembled(),
-        })
+        }
     }
 
     /// Writes the function `id` to the stream, in place of what was there.
@@ -108,9 +115,20 @@ impl<'a> Compiler<'a> {
     }
 
     fn write_unplaced(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<Written, Diagnostic> {
-        let (module, stream) = (self.context.module, &mut self.stream);
-        let body = bodies.load(module, id, &mut self.body)?;
-        let function = self.legaliser.run(self.context, id, body)?;
+        let body = bodies.load(self.context.module, id, &mut self.body)?;
+        let function = self.legaliser.run(&self.context, id, body)?;
+        Self::write_lowered(&self.context, &mut self.tier, &mut self.stream, id, function)
+    }
+
+    /// Writes `function`, which stands for `id`.
+    pub(crate) fn write_lowered(
+        context: &Context,
+        tier: &mut FastTier,
+        stream: &mut Stream,
+        id: GlobalId,
+        function: &Function,
+    ) -> Result<Written, Diagnostic> {
+        let module = context.module;
         let own = module[id].as_function().expect("only functions have bodies");
         let personality =
             match own.personality.filter(|_| !function.landings.is_empty() || has_own_personality(module, own)) {
@@ -120,7 +138,7 @@ impl<'a> Compiler<'a> {
 
         stream.reset(id, function.params.len());
         let (entry, table) = (stream.new_label(), stream.new_label());
-        self.tier.emit(function, self.context.has_debug_info, stream, |stream| {
+        tier.emit(function, context.has_debug_info, stream, |stream| {
             own.prefix.map(|prefix| data::write_constant(stream, prefix)).transpose()?;
             text::begin_function(stream, personality.map(|routine| (routine, table)));
             stream.bind(entry);
@@ -130,7 +148,7 @@ impl<'a> Compiler<'a> {
         text::end_function(stream, personality.is_some());
         if personality.is_some() {
             stream.bind(table);
-            unwind::write_landing_table(stream, function, &self.tier.emitted.call_sites, (entry, end))?;
+            unwind::write_landing_table(stream, function, &tier.emitted.call_sites, (entry, end))?;
         }
         stream.finish();
         let mut blocks = function.addressed_blocks.clone();

@@ -49,6 +49,7 @@ impl Default for Options {
 }
 
 /// A module that is being compiled.
+#[derive(Clone)]
 pub struct Context<'a> {
     /// The module.
     pub module: &'a Module,

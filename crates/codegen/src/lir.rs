@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use ir_core::{Block, Const, Md};
+use ir_core::{Block, Const};
 use x86::{Cond, Form, Reg, RegSet, Segment, Size};
 
 use crate::{RelocKind, Sym};
@@ -286,8 +286,8 @@ impl Call {
 pub enum Inst {
     /// Starts a block. The one before it has ended with a jump, a return or a trap.
     Block(Label),
-    /// The source location of what follows.
-    Location(Md),
+    /// What follows comes from this instruction, or from others with the same source location.
+    Location(ir_core::Inst),
     /// Receives registers on entry to the function or to a landing pad: a span of [`Function::transfers`].
     Receive(Span),
     Copy { ty: Ty, dst: Val, a: Val },
@@ -434,6 +434,13 @@ impl Function {
         clear!(block_positions addressed_blocks scalar_slots variables);
         self.values.extend([Def::Bits(0), Def::Incoming, Def::Outgoing]);
         self.frame = Frame::default();
+    }
+
+    /// A new value.
+    #[inline]
+    pub fn add_value(&mut self, def: Def) -> Val {
+        self.values.push(def);
+        Val(self.values.len() as u32 - 1)
     }
 
     /// What `val` is.

@@ -8,7 +8,7 @@ mod frame;
 mod integer;
 mod registers;
 
-use ir_core::{Diagnostic, HashMap, Md};
+use ir_core::{Diagnostic, HashMap};
 use x86::{Cond, Mem, Prefix, Reg, RegSet, Size, table};
 
 use crate::Stream;
@@ -31,7 +31,7 @@ pub(crate) struct FastTier {
 pub(crate) struct Emitted {
     pub call_sites: Vec<CallSite>,
     /// Where each source location starts.
-    pub locations: Vec<(Label, Md)>,
+    pub locations: Vec<(Label, ir_core::Inst)>,
     /// How far below `rbp` the local area starts.
     pub locals_top: u32,
 }

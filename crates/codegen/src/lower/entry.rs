@@ -331,7 +331,7 @@ impl Lower<'_> {
         let own = self.body.location(inst);
         if own != *location && own != Md::NULL {
             *location = own;
-            self.push(Inst::Location(own));
+            self.push(Inst::Location(inst));
         }
     }
 

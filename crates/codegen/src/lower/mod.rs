@@ -79,6 +79,8 @@ enum Lowered {
 /// The legaliser's memory, reused from one function to the next.
 #[derive(Default)]
 pub struct Legaliser {
+    /// Whether each instruction gets an [`Inst::Location`] where there is no debug info. No tier's code depends on it.
+    pub marks_instructions: bool,
     function: RefCell<Function>,
     values: Vec<Cell<Lowered>>,
     parts: RefCell<Vec<Val>>,
@@ -184,6 +186,8 @@ impl Lower<'_> {
                 self.inst.set(inst);
                 if subprogram != Md::NULL {
                     self.note_debug_info(inst, &mut location, &mut records);
+                } else if self.state.marks_instructions {
+                    self.push(Inst::Location(inst));
                 }
                 let goes_on = self.instruction(inst);
                 self.check().map_err(|error| error.at_inst(inst))?;
