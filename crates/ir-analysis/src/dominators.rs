@@ -1,7 +1,7 @@
 //! The dominator tree, by the Semi-NCA algorithm, with constant-time queries. Nothing recurses.
 
 use crate::Predecessors;
-use ir_core::{Block, Body};
+use ir_core::{Block, Body, OpenBody};
 
 const NONE: u32 = u32::MAX;
 
@@ -33,10 +33,20 @@ pub struct Dominators {
 impl Dominators {
     /// Finds those of `body`.
     pub fn compute(&mut self, body: &Body, predecessors: &Predecessors) {
-        self.search(body);
+        self.search(body.block_count(), |block| body.successors(block));
+        self.solve(|block| predecessors.of(block).iter().copied());
+    }
+
+    /// Finds those of a body that is being edited. They say nothing of blocks added later.
+    pub fn compute_open(&mut self, body: &OpenBody) {
+        self.search(body.block_limit(), |block| body.successors(block));
+        self.solve(|block| body.predecessors(block));
+    }
+
+    fn solve<I: Iterator<Item = Block>>(&mut self, predecessors: impl Fn(Block) -> I) {
         for number in (1..self.vertices.len() as u32).rev() {
             let mut semi = self.vertices[number as usize].dominator;
-            for from in predecessors.of(self.vertices[number as usize].block) {
+            for from in predecessors(self.vertices[number as usize].block) {
                 match self.numbers[from.index()] {
                     NONE => {}
                     earlier if earlier <= number => semi = semi.min(earlier),
@@ -64,9 +74,9 @@ impl Dominators {
         }
     }
 
-    fn search(&mut self, body: &Body) {
+    fn search<I: DoubleEndedIterator<Item = Block>>(&mut self, block_limit: usize, successors: impl Fn(Block) -> I) {
         self.numbers.clear();
-        self.numbers.resize(body.block_count(), NONE);
+        self.numbers.resize(block_limit, NONE);
         self.vertices.clear();
         self.stack.push((Block::ENTRY, 0));
         while let Some((block, parent)) = self.stack.pop() {
@@ -82,7 +92,7 @@ impl Dominators {
                     enter: 0,
                     size: 1,
                 });
-                for next in body.successors(block).rev().filter(|next| self.numbers[next.index()] == NONE) {
+                for next in successors(block).rev().filter(|next| self.numbers[next.index()] == NONE) {
                     self.stack.push((next, number));
                 }
             }
@@ -121,6 +131,12 @@ impl Dominators {
         self.vertex(block)
             .filter(|_| block != Block::ENTRY)
             .map(|vertex| self.vertices[vertex.dominator as usize].block)
+    }
+
+    /// The places of the blocks that `block` dominates in a walk of the tree, its own first; none if it is unreachable.
+    #[inline]
+    pub fn span(&self, block: Block) -> std::ops::Range<u32> {
+        self.vertex(block).map_or(0..0, |vertex| vertex.enter..vertex.enter + vertex.size)
     }
 
     /// Whether every path from the entry to `later` passes through `earlier`. That holds if there is no path.

@@ -2,6 +2,10 @@
 
 mod cfg;
 mod dominators;
+mod flow;
+mod loops;
 
 pub use cfg::Predecessors;
 pub use dominators::Dominators;
+pub use flow::Flow;
+pub use loops::{Loop, Loops};

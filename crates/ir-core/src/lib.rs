@@ -23,6 +23,7 @@ mod layout;
 mod metadata;
 mod module;
 pub mod parallel;
+mod rewrite;
 pub mod spelling;
 pub mod summary;
 mod table;
@@ -37,7 +38,8 @@ pub use attribute::{
 };
 pub use body::{
     Access, Align, Attachment, BinaryOp, Body, BodyEditor, Bundle, Call, Case, CastOp, DebugRecord, Flags,
-    FloatPredicate, Incoming, IntPredicate, Op, Opcode, Ordering, RecordKind, RmwOp, SyncScope, TailKind,
+    FloatPredicate, Incoming, IntPredicate, Op, Opcode, OpenBody, Ordering, RecordKind, RmwOp, SyncScope, TailKind,
+    Use,
 };
 pub use calling_conv::CallingConv;
 pub use constant::{AsmFlags, Constant, Expr, ExprOp, InlineAsm, float, sign_extend};

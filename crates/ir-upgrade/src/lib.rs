@@ -17,7 +17,7 @@ mod module;
 pub use attributes::upgrade_attributes;
 pub use data_layout::upgrade_data_layout;
 pub use debug_info::{DEBUG_INFO_VERSION, strip_body, strip_module};
-pub use evaluate::fold_aggregate_expression;
+pub use evaluate::{evaluate, fold_aggregate_expression};
 pub use intrinsics::declare_old_intrinsic;
 
 use ir_core::{Body, Diagnostic, GlobalId, Module};

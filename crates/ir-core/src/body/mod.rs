@@ -6,11 +6,13 @@
 
 mod editor;
 mod op;
+mod open;
 mod options;
 mod packing;
 
 pub use editor::BodyEditor;
 pub use op::{Bundle, Call, Case, Incoming, Op, Opcode};
+pub use open::{OpenBody, Use};
 pub use options::{
     Access, Align, BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Ordering, RmwOp, SyncScope, TailKind,
 };

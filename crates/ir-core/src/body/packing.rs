@@ -175,6 +175,52 @@ impl Packed {
         cast_slice_mut(if self.opcode < Opcode::CondBr { &mut self.words[..count] } else { &mut pool[self.pooled()] })
     }
 
+    #[inline]
+    fn has_flags(&self) -> bool {
+        use Opcode::{Binary, Cast, FCmp, FNeg, Gep, ICmp, Phi, Select};
+        matches!(self.opcode, FNeg | Binary | Cast | ICmp | FCmp | Gep | Phi | Select)
+    }
+
+    #[inline]
+    pub fn flags(&self) -> Flags {
+        Flags::from_bits_retain(if self.has_flags() { self.bits } else { 0 })
+    }
+
+    pub fn set_flags(&mut self, flags: Flags) {
+        if self.has_flags() {
+            self.bits = flags.bits();
+        }
+    }
+
+    /// The opcode with its operator or predicate, the type, and a `getelementptr`'s source type.
+    #[inline]
+    pub fn shape(&self, pool: &[u32]) -> [u32; 3] {
+        let source = if self.opcode == Opcode::Gep { pool[self.words[0] as usize - 1] } else { 0 };
+        [self.opcode as u32 | u32::from(self.small) << 8, self.ty.0, source]
+    }
+
+    /// The same instruction with operands of its own.
+    pub fn duplicate(mut self, pool: &mut Vec<u32>) -> Self {
+        if self.opcode >= Opcode::CondBr {
+            let operands = self.pooled();
+            let before = match self.opcode {
+                Opcode::Gep => 1,
+                Opcode::ExtractValue | Opcode::InsertValue => 1 + pool[operands.start - 1] as usize,
+                opcode if opcode.is_call() => 4 + 2 * pool[operands.start - 4] as usize,
+                _ => 0,
+            };
+            self.words[0] = (pool.len() + before) as u32;
+            pool.extend_from_within(operands.start - before..operands.end);
+        }
+        self
+    }
+
+    /// The start and length in the pool of the operands of a `phi`.
+    pub fn phi_range(&mut self) -> &mut [u32; 2] {
+        debug_assert_eq!(self.opcode, Opcode::Phi);
+        &mut self.words
+    }
+
     /// The call, and the destinations that follow its operands.
     #[inline(always)]
     fn call<'a>(&self, pool: &'a [u32]) -> (Call<'a>, &'a [Block]) {

@@ -1,0 +1,110 @@
+//! The control flow of a body that is being edited, as it was at one moment.
+
+use crate::{Dominators, Loops};
+use ir_core::{Block, OpenBody};
+use std::cell::OnceCell;
+
+/// Dominators and the order of blocks, with dominance frontiers and loops on demand. It dereferences to the
+/// [`Dominators`]. Methods that take the body need its edges to be unchanged.
+#[derive(Debug)]
+pub struct Flow {
+    dominators: Dominators,
+    order: Vec<Block>,
+    /// Each reachable block's place in `order`.
+    places: Vec<u32>,
+    frontiers: OnceCell<Vec<Vec<Block>>>,
+    loops: OnceCell<Loops>,
+}
+
+impl std::ops::Deref for Flow {
+    type Target = Dominators;
+
+    fn deref(&self) -> &Dominators {
+        &self.dominators
+    }
+}
+
+/// The reachable blocks, each after all that it reaches by forward edges.
+fn postorder(body: &OpenBody) -> Vec<Block> {
+    let (mut order, mut seen) = (Vec::new(), vec![false; body.block_limit()]);
+    let mut stack = vec![(Block::ENTRY, body.successors(Block::ENTRY))];
+    while let Some((block, successors)) = stack.last_mut() {
+        match successors.rfind(|next| !seen[next.index()]) {
+            Some(next) => {
+                seen[next.index()] = true;
+                stack.push((next, body.successors(next)));
+            }
+            None => {
+                order.push(*block);
+                stack.pop();
+            }
+        }
+    }
+    order
+}
+
+impl Flow {
+    /// Analyses a body whose blocks are all complete.
+    pub fn new(body: &OpenBody) -> Self {
+        let mut dominators = Dominators::default();
+        dominators.compute_open(body);
+        let forward = postorder(body);
+        let (mut order, mut places) = (forward.clone(), vec![u32::MAX; body.block_limit()]);
+        // The next free place under each block.
+        let mut free = vec![0; body.block_limit()];
+        for &block in forward.iter().rev() {
+            let place = dominators.immediate(block).map_or(0, |parent| {
+                let size = dominators.span(block).len() as u32;
+                free[parent.index()] += size;
+                free[parent.index()] - size
+            });
+            (order[place as usize], places[block.index()], free[block.index()]) = (block, place, place + 1);
+        }
+        Self { dominators, order, places, frontiers: OnceCell::new(), loops: OnceCell::new() }
+    }
+
+    /// The reachable blocks. Each is directly followed by those that it dominates, and comes after its predecessors
+    /// except along back edges.
+    pub fn order(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// A reachable block's place in [`Self::order`].
+    #[inline]
+    pub fn place(&self, block: Block) -> u32 {
+        self.places[block.index()]
+    }
+
+    /// Whether `block` existed when the body was analysed.
+    #[inline]
+    pub fn knows(&self, block: Block) -> bool {
+        block.index() < self.places.len()
+    }
+
+    /// The blocks where the dominance of `block` ends: those that it does not strictly dominate, but one of whose
+    /// predecessors it does.
+    pub fn frontier(&self, body: &OpenBody, block: Block) -> &[Block] {
+        let frontiers = self.frontiers.get_or_init(|| {
+            let mut frontiers = vec![Vec::new(); self.places.len()];
+            for &join in &self.order {
+                let stop = self.immediate(join);
+                for from in body.predecessors(join).filter(|&from| self.is_reachable(from)) {
+                    let mut runner = Some(from);
+                    while let Some(at) =
+                        runner.filter(|at| runner != stop && frontiers[at.index()].last() != Some(&join))
+                    {
+                        frontiers[at.index()].push(join);
+                        runner = self.immediate(at);
+                    }
+                }
+            }
+            frontiers
+        });
+        &frontiers[block.index()]
+    }
+
+    /// The natural loops.
+    pub fn loops(&self, body: &OpenBody) -> &Loops {
+        self.loops.get_or_init(|| Loops::new(body, self))
+    }
+}
