@@ -5,9 +5,9 @@ use std::ops::Range;
 use ir_core::{AttrKind, Block, Body, BodySource, Diagnostic, GlobalId};
 
 use crate::fast::FastTier;
-use crate::lir::{Function, Label};
+use crate::lir::{Callee, Function, Label};
 use crate::output::text;
-use crate::{Assembled, Context, Legaliser, Reloc, Stream, Sym, data, unwind};
+use crate::{Assembled, Context, Legaliser, Reloc, Stream, Sym, data, dwarf, unwind};
 
 /// The alignment of every function, which its constants rely on.
 pub(crate) const FUNCTION_ALIGN: u64 = 16;
@@ -31,6 +31,7 @@ pub struct Compiled {
     pub blocks: Vec<(Block, u32)>,
     /// What inline assembly defined. Its first fragment stands for the function's own code.
     pub assembled: Option<Box<Assembled>>,
+    pub(crate) description: Option<Box<dwarf::FunctionDescription>>,
 }
 
 impl Compiled {
@@ -62,14 +63,17 @@ pub struct Compiler<'a> {
     pub(crate) legaliser: Legaliser,
     pub(crate) tier: FastTier,
     pub(crate) stream: Stream<'a>,
+    describer: Option<dwarf::Writer<'a>>,
 }
 
 /// Where the parts of a function lie in the stream.
 pub(crate) struct Written {
     entry: Label,
+    end: Label,
     code_end: u32,
     pub personality: Option<Sym>,
     pub blocks: Vec<(Block, Label)>,
+    pub description: Option<Box<dwarf::FunctionDescription>>,
 }
 
 impl<'a> Compiler<'a> {
@@ -79,8 +83,16 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn with_stream(context: &Context<'a>, stream: Stream<'a>) -> Self {
-        let context = context.clone();
-        Self { context, body: Body::default(), legaliser: Legaliser::default(), tier: FastTier::default(), stream }
+        let (context, describer) =
+            (context.clone(), context.has_debug_info.then(|| dwarf::Writer::new(context.module)));
+        Self {
+            context,
+            body: Body::default(),
+            legaliser: Legaliser::default(),
+            tier: FastTier::default(),
+            stream,
+            describer,
+        }
     }
 
     /// Loads the function `id` from `bodies` and compiles it.
@@ -91,7 +103,7 @@ impl<'a> Compiler<'a> {
 
     /// Takes what has just been written out of the stream.
     pub(crate) fn collect(&mut self, id: GlobalId, written: Written) -> Compiled {
-        let Written { entry, code_end, personality, blocks } = written;
+        let Written { entry, code_end, personality, blocks, description, .. } = written;
         let stream = &mut self.stream;
         let (entry, table_end) = (stream.offset_of(entry), stream.offset());
         stream.cfi.iter_mut().for_each(|(offset, _)| *offset -= entry);
@@ -106,6 +118,7 @@ impl<'a> Compiler<'a> {
             personality,
             blocks: blocks.into_iter().map(|(block, label)| (block, stream.offset_of(label))).collect(),
             assembled: stream.take_assembled(),
+            description,
         }
     }
 
@@ -117,7 +130,19 @@ impl<'a> Compiler<'a> {
     fn write_unplaced(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<Written, Diagnostic> {
         let body = bodies.load(self.context.module, id, &mut self.body)?;
         let function = self.legaliser.run(&self.context, id, body)?;
-        Self::write_lowered(&self.context, &mut self.tier, &mut self.stream, id, function)
+        let mut written = Self::write_lowered(&self.context, &mut self.tier, &mut self.stream, id, function)?;
+        written.description = self.describer.as_mut().and_then(|describer| {
+            describer.function(&dwarf::Code {
+                stream: &self.stream,
+                body,
+                start: written.entry,
+                end: written.end,
+                locations: &self.tier.emitted.locations,
+                variables: &self.tier.emitted.variables,
+                has_inline_assembly: function.calls.iter().any(|call| matches!(call.callee, Callee::Assembly { .. })),
+            })
+        });
+        Ok(written)
     }
 
     /// Writes `function`, which stands for `id`.
@@ -154,7 +179,7 @@ impl<'a> Compiler<'a> {
         let mut blocks = function.addressed_blocks.clone();
         blocks.sort_unstable_by_key(|&(block, _)| block);
         blocks.dedup();
-        Ok(Written { entry, code_end, personality, blocks })
+        Ok(Written { entry, end, code_end, personality, blocks, description: None })
     }
 }
 

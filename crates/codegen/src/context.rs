@@ -39,12 +39,23 @@ pub struct Options {
     pub function_sections: bool,
     /// Whether each variable does.
     pub data_sections: bool,
+    /// Whether `fastcc` is `tailcc`, so that each `tail` call between such functions replaces its caller's frame.
+    pub guarantees_tail_calls: bool,
+    /// Whether reaching `unreachable` must stop the program. Otherwise it may take no code at all.
+    pub traps_unreachable: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (feature_changes, destination, function_sections, data_sections) = Default::default();
-        Self { processor: Features::BASELINE, feature_changes, destination, function_sections, data_sections }
+        Self {
+            processor: Features::BASELINE,
+            feature_changes: String::new(),
+            destination: Destination::default(),
+            function_sections: false,
+            data_sections: false,
+            guarantees_tail_calls: false,
+            traps_unreachable: true,
+        }
     }
 }
 
@@ -75,8 +86,7 @@ impl<'a> Context<'a> {
         {
             options.destination = Destination::Executable;
         }
-        let has_debug_info =
-            options.destination != Destination::Process && !module.named_nodes("llvm.dbg.cu").is_empty();
+        let has_debug_info = options.destination != Destination::Process && crate::dwarf::is_wanted(module);
         Ok(Self { module, options, has_debug_info })
     }
 

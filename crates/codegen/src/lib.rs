@@ -9,6 +9,7 @@ mod assembly;
 mod compile;
 mod context;
 pub mod data;
+mod dwarf;
 mod fast;
 mod features;
 mod jit;

@@ -388,18 +388,18 @@ pub struct Function {
     pub addressed_blocks: Vec<(Block, Label)>,
     /// The frame slots that hold one integer and could live in a register, unless their address is used.
     pub scalar_slots: Vec<(Val, Ty)>,
-    /// Each `#dbg_declare` that refers to the frame: its index among the body's records, and the variable's place.
+    /// Each debug record whose operand is in the frame or points into it: its index in the body, and that place.
     pub variables: Vec<(u32, VariablePlace)>,
     /// What the prologue and epilogue need to know.
     pub frame: Frame,
 }
 
-/// Where a source variable is.
+/// Where the operand of a debug record is. That of a `#dbg_assign` is its address.
 #[derive(Clone, Copy, Debug)]
 pub struct VariablePlace {
     /// A frame slot or [`Val::INCOMING`], with a displacement.
     pub address: Address,
-    /// Whether that holds the variable's address rather than the variable.
+    /// Whether that address holds the operand, rather than being it.
     pub indirect: bool,
 }
 
@@ -424,6 +424,8 @@ pub struct Frame {
     pub naked: bool,
     /// Whether a call may return twice, so that registers cannot be trusted to keep variables.
     pub returns_twice: bool,
+    /// Whether an [`Inst::Trap`] that other code follows may be left out.
+    pub omits_traps: bool,
 }
 
 impl Function {

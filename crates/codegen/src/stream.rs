@@ -120,7 +120,7 @@ impl<'a> Stream<'a> {
         Label(self.labels.len() as u32 - 1)
     }
 
-    /// Where `label` was bound. Meaningless in text.
+    /// Where `label` was bound, in the code or in the text.
     pub fn offset_of(&self, label: Label) -> u32 {
         self.labels[label.0 as usize]
     }
@@ -234,7 +234,7 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn data_directive(&mut self, width: u8) {
+    pub(crate) fn data_directive(&mut self, width: u8) {
         self.text(["\t.byte\t", "\t.short\t", "\t.long\t", "\t.quad\t"][width.ilog2() as usize]);
     }
 
@@ -313,11 +313,11 @@ impl<'a> Stream<'a> {
     pub fn move_to_front(&mut self, start: u32) {
         let moved = self.offset() - start;
         self.bytes.rotate_right(moved as usize);
+        let shift = |offset: &mut u32| *offset = if *offset < start { *offset + moved } else { *offset - start };
+        self.labels.iter_mut().filter(|offset| **offset != UNBOUND).for_each(shift);
         if self.is_text {
             return;
         }
-        let shift = |offset: &mut u32| *offset = if *offset < start { *offset + moved } else { *offset - start };
-        self.labels.iter_mut().filter(|offset| **offset != UNBOUND).for_each(shift);
         self.fixups.iter_mut().for_each(|fixup| shift(&mut fixup.field));
         self.relocs.iter_mut().for_each(|reloc| shift(&mut reloc.offset));
         let early_rules = self.cfi.iter().rev().take_while(|(offset, _)| *offset >= start).count();

@@ -102,7 +102,8 @@ impl Sym {
         let private = |id: &GlobalId| module[*id].linkage == Linkage::Private;
         let unnamed = |name: &[u8]| {
             let index: usize = str::from_utf8(name.strip_prefix(b"__unnamed_")?).ok()?.parse().ok()?;
-            Some(GlobalId::new(index)).filter(|&id| index < module.global_limit() && module.name(id).is_empty())
+            let index = index.checked_sub(1).filter(|&index| index < module.global_limit())?;
+            Some(GlobalId::new(index)).filter(|&id| module.name(id).is_empty())
         };
         let find = |name: &[u8]| module.find_global(name).or_else(|| unnamed(name));
         let found = find(name)
@@ -134,7 +135,7 @@ impl Sym {
                 out.extend_from_slice(name);
                 if name.is_empty() {
                     out.extend_from_slice(b"__unnamed_");
-                    push_number(out, id.index());
+                    push_number(out, id.index() + 1);
                 }
             }
             Self::Block(function, block) => {

@@ -71,6 +71,15 @@ struct Arguments {
     /// Accepted for llc's sake; every function has a frame pointer
     #[arg(long, value_parser = ["all", "non-leaf", "none"])]
     frame_pointer: Option<String>,
+    /// Make every `tail` call between `fastcc` functions a jump, which changes that convention
+    #[arg(long)]
+    tailcallopt: bool,
+    /// Stop the program where it reaches `unreachable`
+    #[arg(long)]
+    trap_unreachable: bool,
+    /// How far apart code and data may be: only within 2 GiB
+    #[arg(long, value_parser = ["small", "default"])]
+    code_model: Option<String>,
     /// A library to link an executable with
     #[arg(short = 'l', value_name = "LIBRARY")]
     libraries: Vec<String>,
@@ -116,6 +125,8 @@ impl Arguments {
             destination: if is_executable { Destination::Executable } else { Destination::PositionIndependent },
             function_sections: self.function_sections,
             data_sections: self.data_sections,
+            guarantees_tail_calls: self.tailcallopt,
+            traps_unreachable: self.trap_unreachable,
         }
     }
 

@@ -12,6 +12,7 @@ use ir_core::{Diagnostic, HashMap};
 use x86::{Cond, Mem, Prefix, Reg, RegSet, Size, table};
 
 use crate::Stream;
+use crate::dwarf::{Storage, VariableHome};
 use crate::lir::{Address, Function, Inst, Label, Span, Test, Ty, Val};
 use crate::unwind::CallSite;
 use analysis::Analysis;
@@ -32,8 +33,33 @@ pub(crate) struct Emitted {
     pub call_sites: Vec<CallSite>,
     /// Where each source location starts.
     pub locations: Vec<(Label, ir_core::Inst)>,
+    /// Where the source variables are.
+    pub variables: Vec<VariableHome>,
     /// How far below `rbp` the local area starts.
     pub locals_top: u32,
+    /// The offset just after the last location's label.
+    location_end: Option<u32>,
+}
+
+impl Emitted {
+    pub fn clear(&mut self) {
+        self.call_sites.clear();
+        self.locations.clear();
+        self.variables.clear();
+        self.location_end = None;
+    }
+
+    /// Whether no code has followed the last location.
+    fn awaits_code(&self, out: &Stream) -> bool {
+        self.location_end == Some(out.offset())
+    }
+
+    /// Notes that the code to come is from `inst`.
+    pub fn note_location(&mut self, out: &mut Stream, inst: ir_core::Inst) {
+        let reused = if self.awaits_code(out) { self.locations.pop() } else { None };
+        self.locations.push((reused.map_or_else(|| out.here(), |(label, _)| label), inst));
+        self.location_end = Some(out.offset());
+    }
 }
 
 /// Constants and jump tables, which follow the function's code.
@@ -56,6 +82,7 @@ struct Emitter<'a, 'm> {
     position: u32,
     /// Whether the previous block runs on into the next one, with its registers intact.
     falls_through: bool,
+    has_debug_info: bool,
     /// The registers that the prologue saves.
     saved: RegSet,
     /// The bounds of the local area, as distances below `rbp`.
@@ -74,8 +101,7 @@ impl FastTier {
         preamble: impl FnOnce(&mut Stream<'m>) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         self.analysis.run(function, has_debug_info);
-        self.emitted.call_sites.clear();
-        self.emitted.locations.clear();
+        self.emitted.clear();
         let saved = frame::saved_registers(&function.frame, self.analysis.homes);
         let locals_top = frame::save_area_bytes(saved);
         self.emitted.locals_top = locals_top;
@@ -89,6 +115,7 @@ impl FastTier {
             registers: Registers::new(self.analysis.home_bytes),
             position: 0,
             falls_through: false,
+            has_debug_info,
             saved,
             locals_top,
             locals_bottom: locals_top + function.frame.local_bytes.next_multiple_of(16),
@@ -106,6 +133,7 @@ impl FastTier {
         emitter.prologue()?;
         emitter.out.move_to_front(body_end);
         emitter.write_pool();
+        emitter.note_variables();
         Ok(())
     }
 }
@@ -123,7 +151,7 @@ impl Emitter<'_, '_> {
     fn instruction(&mut self, inst: &Inst) -> Result<(), Diagnostic> {
         match *inst {
             Inst::Block(label) => self.start_block(label),
-            Inst::Location(location) => self.emitted.locations.push((self.out.here(), location)),
+            Inst::Location(location) => self.emitted.note_location(self.out, location),
             Inst::Receive(transfers) => self.receive(transfers),
             Inst::Copy { ty: Ty::F80, dst, a } => {
                 self.push_x87(a, Ty::F80);
@@ -192,6 +220,8 @@ impl Emitter<'_, '_> {
                 self.out.inst(x86::Inst::new(table::JMP_INDIRECT, Size::Q).rm(address));
             }
             Inst::Return(results) => self.return_(results),
+            Inst::Trap if self.function.frame.omits_traps && self.position as usize + 1 < self.function.insts.len() => {
+            }
             Inst::Trap => self.out.inst(x86::Inst::new(table::UD2, Size::D)),
         }
         Ok(())
@@ -218,6 +248,9 @@ impl Emitter<'_, '_> {
         self.falls_through = self.is_next(target);
         if !self.falls_through {
             self.out.jump(None, target);
+        } else if self.has_debug_info && self.emitted.awaits_code(self.out) {
+            // A debugger can stop only at a line that has code.
+            self.out.inst(x86::Inst::new(table::NOP, Size::D));
         }
     }
 
@@ -314,6 +347,16 @@ impl Emitter<'_, '_> {
             self.pool.constants.push((bits, label));
             label
         })
+    }
+
+    fn note_variables(&mut self) {
+        for &(record, place) in &self.function.variables {
+            let Some(memory) = self.frame_memory(self.function.def(place.address.base)) else { continue };
+            // The return address and the caller's `rbp` lie between the two.
+            let offset = memory.disp.wrapping_add(place.address.disp).wrapping_sub(16);
+            let storage = if place.indirect { Storage::InFrame(offset) } else { Storage::FrameAddress(offset) };
+            self.emitted.variables.push(VariableHome { record, range: None, storage });
+        }
     }
 
     fn write_pool(&mut self) {

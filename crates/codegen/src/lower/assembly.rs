@@ -485,7 +485,10 @@ impl Lower<'_> {
             }
             (Binding::X87(depth), _) => format!("{sigil}st({depth})"),
             (Binding::Memory(reg, segment), _) => memory(reg, segment, if modifier == "H" { "8" } else { "" }),
-            (Binding::Label(label), _) => return Ok(stream::push_label(out, self.id, label)),
+            (Binding::Label(label), _) => {
+                stream::push_label(out, self.id, label);
+                return Ok(());
+            }
             (Binding::Constant(sym, value), _) => {
                 let is_bare = matches!(modifier, "c" | "n" | "P" | "p" | "a" | "l");
                 out.extend_from_slice(match (is_bare, is_intel, sym) {

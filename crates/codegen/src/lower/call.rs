@@ -48,6 +48,9 @@ enum VectorPassing {
 
 impl Lower<'_> {
     pub(super) fn convention(&self, convention: CallingConv) -> Convention {
+        if convention == CallingConv::FAST && self.context.options.guarantees_tail_calls {
+            return Convention::Tail;
+        }
         Convention::of(convention).unwrap_or_else(|| {
             let name = convention.keyword().map_or_else(|| format!("cc {}", convention.0), str::to_owned);
             self.refuse(Type::VOID, format_args!("the calling convention `{name}`"));
@@ -455,10 +458,14 @@ impl Lower<'_> {
         });
         let result = self.call(request, args)?;
         if sets_at(0).into_iter().any(|set| attrs.has(set, AttrKind::ReturnsTwice)) {
-            self.out().frame.returns_twice = true;
-            // What is live now must have a home of its own, since the code that follows reuses its spill slots.
-            self.split_block();
+            self.after_returning_twice();
         }
         Some(result)
+    }
+
+    pub(super) fn after_returning_twice(&self) {
+        self.out().frame.returns_twice = true;
+        // What is live now must have a home of its own, since the code that follows reuses its spill slots.
+        self.split_block();
     }
 }

@@ -1,14 +1,13 @@
-//! Entering and leaving a function: its parameters, its result, variable arguments, the stack protector, and where
-//! its source variables are.
+//! Entering and leaving a function: its parameters, its result, variable arguments and the stack protector.
 
-use ir_core::{AttrKind, AttrSet, BinaryOp, IntPredicate, Md, MdKind, Op, RecordKind, Type, TypeKind};
+use ir_core::{AttrKind, AttrSet, BinaryOp, IntPredicate, Op, Type, TypeKind};
 use smallvec::SmallVec;
 use x86::{Cond, Reg};
 
 use super::call::{Passing, Pieces, Registers};
 use super::{Lower, Lowered, Operand, Vals};
 use crate::abi::{Arguments, Convention, INT_ARGS, Piece, Place, Role};
-use crate::lir::{Address, Def, Inst, Label, Loc, Test, Transfer, Ty, Val, VariablePlace};
+use crate::lir::{Address, Def, Inst, Label, Loc, Test, Transfer, Ty, Val};
 
 /// Where glibc keeps the stack protector's value, in the thread's control block.
 pub(super) const STACK_GUARD_OFFSET: i32 = 40;
@@ -55,6 +54,7 @@ impl Lower<'_> {
             frame.preserved = entry.convention.preserved();
             frame.probes = module.string_attr(own, "probe-stack").is_some();
             frame.naked = naked;
+            frame.omits_traps = !self.context.options.traps_unreachable && !self.context.has_debug_info;
             let forced = module.string_attr(own, "stackrealign").map(|_| 16);
             frame.realign =
                 attrs.get(own, AttrKind::StackAlignment).map(|align| (align.int() as u32).max(16)).or(forced);
@@ -311,47 +311,5 @@ impl Lower<'_> {
         if !self.features.has_vector_registers() && self.out().values.iter().any(is_vector) {
             self.refuse(Type::VOID, "floating-point or vector code in a function without SSE2");
         }
-    }
-
-    /// Records the source location of `inst` if it is new, and the variables declared just before it.
-    pub(super) fn note_debug_info(&self, inst: ir_core::Inst, location: &mut Md, next_record: &mut usize) {
-        while let Some(record) = self.body.records.get(*next_record).filter(|record| record.before == inst) {
-            let declared = match record.kind {
-                RecordKind::Declare => record.value,
-                RecordKind::Assign => record.address,
-                _ => Md::NULL,
-            };
-            if let MdKind::Local(pointer) = declared.kind()
-                && let Some(place) = self.variable_place(pointer)
-            {
-                self.out().variables.push((*next_record as u32, place));
-            }
-            *next_record += 1;
-        }
-        let own = self.body.location(inst);
-        if own != *location && own != Md::NULL {
-            *location = own;
-            self.push(Inst::Location(inst));
-        }
-    }
-
-    fn variable_place(&self, pointer: ir_core::Inst) -> Option<VariablePlace> {
-        let address = match self.state.values[pointer.index()].get() {
-            Lowered::Address(address) => address,
-            Lowered::Operand(Operand { ty: Type::PTR, val, .. }) => Address::at(val, 0),
-            _ => return None,
-        };
-        let def = self.out().def(address.base);
-        if matches!(def, Def::Slot(_) | Def::Incoming) && address.index == Val::NONE {
-            return Some(VariablePlace { address, indirect: false });
-        }
-        // A declaration need not be dominated by its address, but only a dominated one can be stored.
-        let is_available =
-            self.body.block_of(pointer) == self.block.get() || self.body.block_of(pointer) == ir_core::Block::ENTRY;
-        is_available.then(|| {
-            let slot = Address::at(self.slot(8, 8), 0);
-            self.store_part(Ty::I64, self.lea(address), slot, false);
-            VariablePlace { address: slot, indirect: true }
-        })
     }
 }

@@ -9,7 +9,7 @@ use x86::{Mem, Reg, Size, table};
 use super::entry::STACK_GUARD_OFFSET;
 use super::{Lower, Operand};
 use crate::abi::CALLEE_SAVED;
-use crate::lir::{Address, Callee, Inst, Ty, Val};
+use crate::lir::{Address, Callee, Inst, Span, Ty, Val};
 
 impl Lower<'_> {
     /// The name without `llvm.` or overloads, if `id` is an intrinsic.
@@ -21,7 +21,7 @@ impl Lower<'_> {
         }
         let name = *known[id.index()].get_or_insert_with(|| match self.module.name(id) {
             name if name.starts_with(b"llvm.") => {
-                Intrinsic::lookup(name).map_or("?", |found| &found.name()["llvm.".len()..])
+                Intrinsic::lookup(name).map_or("", |found| &found.name()["llvm.".len()..])
             }
             _ => "",
         });
@@ -108,6 +108,13 @@ impl Lower<'_> {
         (self.concatenate(Type::I64, halves, 32), Operand::one(Type::I32, vals[2]))
     }
 
+    /// Runs assembly that takes `argument` in `rdi`, and gives what it leaves in `eax`.
+    fn fixed_assembly(&self, text: &str, argument: Val) -> Val {
+        let callee =
+            Callee::Assembly { text: text.as_bytes().into(), targets: Span::default(), origin: self.inst.get() };
+        self.in_registers(callee, &[(Reg::RDI, argument)], &[(Reg::RAX, Ty::I32)])[0]
+    }
+
     fn read_register(&self, reg: Reg) -> Val {
         self.emit(Ty::I64, |dst| Inst::ReadRegister { dst, reg })
     }
@@ -149,7 +156,11 @@ impl Lower<'_> {
             | "preserve.static.offset"
             | "callbr.landingpad" => return Some(args[0]),
             "invariant.start" | "get.dynamic.area.offset" => return Some(self.zero(ty)),
-            "allow.runtime.check" | "allow.ubsan.check" | "experimental.widenable.condition" => {
+            "allow.runtime.check"
+            | "type.test"
+            | "public.type.test"
+            | "allow.ubsan.check"
+            | "experimental.widenable.condition" => {
                 return Some(self.number(ty, 1));
             }
             "objectsize" => return Some(self.number(ty, if self.known(args[1].val) == Some(0) { -1 } else { 0 })),
@@ -195,6 +206,20 @@ impl Lower<'_> {
                 )));
             }
             "eh.unwind.init" => CALLEE_SAVED.iter().for_each(|reg| self.clobber(reg)),
+            "eh.sjlj.setjmp" => {
+                // The second word of the buffer gets the address of the last instruction.
+                let text = "leaq 8(%rip), %rcx; movq %rcx, 8(%rdi); xorl %eax, %eax; .byte 0xeb, 5; movl $1, %eax";
+                CALLEE_SAVED.iter().for_each(|reg| self.clobber(reg));
+                let result = self.fixed_assembly(text, args[0].val);
+                self.after_returning_twice();
+                return Some(Operand::one(ty, result));
+            }
+            "eh.sjlj.longjmp" => {
+                self.fixed_assembly(
+                    "movq 8(%rdi), %rax; movq (%rdi), %rbp; movq 16(%rdi), %rsp; jmp *%rax",
+                    args[0].val,
+                );
+            }
             "eh.typeid.for" => return Some(self.number(ty, self.type_number(values[0].as_const()?).into())),
             "readcyclecounter" => return Some(self.read_counter(table::RDTSC, Val::ZERO).0),
             "read_register" | "read_volatile_register" => match self.metadata_string(values[0])? {

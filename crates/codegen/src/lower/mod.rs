@@ -13,6 +13,7 @@ mod call;
 mod constant;
 mod control;
 mod convert;
+mod debug;
 mod entry;
 mod float;
 mod integer;
@@ -81,6 +82,9 @@ enum Lowered {
 pub struct Legaliser {
     /// Whether each instruction gets an [`Inst::Location`] where there is no debug info. No tier's code depends on it.
     pub marks_instructions: bool,
+    /// Whether to leave out the stores that only let a debugger find variables. The values that they store need not
+    /// dominate them.
+    pub skips_debug_values: bool,
     function: RefCell<Function>,
     values: Vec<Cell<Lowered>>,
     parts: RefCell<Vec<Val>>,
@@ -174,18 +178,17 @@ impl Lower<'_> {
         let subprogram = if self.context.has_debug_info { self.body.subprogram() } else { Md::NULL };
         self.entry = self.enter();
         self.check()?;
-        let mut location = Md::NULL;
-        let mut records = 0;
+        let mut debug = (subprogram != Md::NULL).then(|| self.prepare_debug_info());
         while let Some(block) = self.take_next_block() {
             self.start_ir_block(block);
-            if subprogram != Md::NULL {
+            if let Some(debug) = &mut debug {
                 let first = self.body.first_inst(block);
-                records = self.body.records.partition_point(|record| record.before < first);
+                debug.next_record = self.body.records.partition_point(|record| record.before < first);
             }
             for inst in self.body.block_insts(block) {
                 self.inst.set(inst);
-                if subprogram != Md::NULL {
-                    self.note_debug_info(inst, &mut location, &mut records);
+                if let Some(debug) = &mut debug {
+                    self.note_debug_info(inst, debug);
                 } else if self.state.marks_instructions {
                     self.push(Inst::Location(inst));
                 }
@@ -270,7 +273,7 @@ impl Lower<'_> {
             }
             Op::Cast { op, value, .. } => self.cast(op, self.operand(value), ty),
             Op::ICmp { predicate, lhs, rhs, .. } => self.icmp(predicate, self.operand(lhs), self.operand(rhs)),
-            Op::Alloca { allocated, count, align, inalloca: false, .. } => self.alloca(ty, allocated, count, align),
+            Op::Alloca { allocated, count, align, .. } => self.alloca(ty, allocated, count, align),
             Op::Br(target) => {
                 self.jump_to(target);
                 return true;
@@ -328,7 +331,6 @@ impl Lower<'_> {
             Op::CallBr { call, default, indirect } => self.call_branch(inst, &call, default, indirect),
             Op::Resume(value) => self.resume(operand(value)),
             Op::Unreachable => self.push(Inst::Trap),
-            Op::Alloca { .. } => _ = self.refuse(ty, "`inalloca`"),
             _ => _ = self.refuse(ty, format_args!("`{}`, which is for Windows exceptions,", self.body.keyword(inst))),
         }
         None

@@ -9,6 +9,7 @@ use object::elf as abi;
 use super::elf::{File, Group, Home, OutputSection, Relocation, SectionId, Symbol, SymbolId};
 use super::{Placement, Section, alias_target, is_emitted, symbol_binding, symbol_type, variable_layout};
 use crate::assembly::SymbolNote;
+use crate::dwarf::{self, Field, FunctionDescription, Table};
 use crate::unwind::{CommonEntry, EhFrame};
 use crate::{Assembled, Compiled, Compiler, Context, Reloc, RelocKind, Stream, Sym, assemble_module, data};
 
@@ -100,9 +101,13 @@ pub fn write_object(
     if !module.inline_asm.is_empty() {
         builder.add_assembled(assemble_module(module)?, None)?;
     }
+    let mut descriptions = Vec::new();
     for (&id, output) in globals.iter().zip(outputs) {
         match output? {
-            (section, Output::Function(compiled)) => builder.add_function(id, section, compiled)?,
+            (section, Output::Function(mut compiled)) => {
+                descriptions.extend(compiled.description.take());
+                builder.add_function(id, section, compiled)?;
+            }
             (section, Output::Variable(bytes, relocs)) => builder.add_variable(id, section, &bytes, relocs)?,
         }
     }
@@ -110,6 +115,9 @@ pub fn write_object(
     for (section, function) in placement.structor_entries() {
         data::write_constant(&mut stream, function)?;
         builder.append(section, 8, &std::mem::take(&mut stream.bytes), std::mem::take(&mut stream.relocs), None);
+    }
+    if context.has_debug_info {
+        builder.add_debug_info(&descriptions);
     }
     Ok(builder.finish(&globals)?.write(out))
 }
@@ -285,6 +293,39 @@ impl<'a> Builder<'a> {
         common
     }
 
+    fn add_debug_info(&mut self, functions: &[Box<FunctionDescription>]) {
+        let (version, mut starts) = (dwarf::version(self.module), [None; Table::ALL.len()]);
+        for (table, parts) in Table::ALL.into_iter().zip(dwarf::tables(self.module, functions)) {
+            for part in parts {
+                let (section, base) = self.reserve(table.section(version), 1, part.bytes.len() as u64, &part.bytes);
+                starts[table as usize].get_or_insert(Location { home: Home::Section(section), offset: base });
+                let mut relocs = Vec::new();
+                self.file.sections[section as usize].relocations.reserve(part.fields.len());
+                for (offset, field) in part.fields {
+                    let (kind, origin, addend) = match field {
+                        Field::Offset(table, offset) => (abi::R_X86_64_32, starts[table as usize], offset),
+                        Field::Code(id, offset) => (abi::R_X86_64_64, self.globals[id.index()].location, offset),
+                        _ => {
+                            relocs.extend(field.symbol().map(|(sym, kind)| Reloc { offset, kind, sym, addend: 0 }));
+                            continue;
+                        }
+                    };
+                    let origin = origin.expect("tables refer only to what is before them");
+                    let target = Location { offset: origin.offset + u64::from(addend), ..origin };
+                    self.refer_to(section, base + u64::from(offset), kind, target);
+                }
+                self.pending.push(Pending { section, base, relocs, owner: None });
+            }
+        }
+    }
+
+    /// Adds a relocation whose target is a place in one of our sections, whatever becomes of the symbols there.
+    fn refer_to(&mut self, section: SectionId, offset: u64, kind: u32, target: Location) {
+        let Home::Section(home) = target.home else { unreachable!("code and tables are in sections") };
+        let relocation = Relocation { offset, kind, symbol: self.section_symbol(home), addend: target.offset as i64 };
+        self.file.sections[section as usize].relocations.push(relocation);
+    }
+
     /// Adds what assembly defined. If that was inline, its first fragment is the function's code.
     fn add_assembled(
         &mut self,
@@ -411,7 +452,10 @@ impl<'a> Builder<'a> {
         let fits = width == 8 || matches!(value >> (8 * width - 1), -1..=1);
         match self.file.sections[section as usize].bytes.get_mut(offset as usize..offset as usize + usize::from(width))
         {
-            Some(field) if fits => Ok(field.copy_from_slice(&value.to_le_bytes()[..width.into()])),
+            Some(field) if fits => {
+                field.copy_from_slice(&value.to_le_bytes()[..width.into()]);
+                Ok(())
+            }
             _ => Err(Diagnostic::new(format!("the value {value} does not fit its field of {width} bytes"))),
         }
     }
@@ -513,15 +557,8 @@ impl<'a> Builder<'a> {
         if !self.eh_references.is_empty() {
             let bytes = std::mem::take(&mut self.eh_frame.bytes);
             let (section, base) = self.reserve(Section::standard(".eh_frame"), 8, bytes.len() as u64, &bytes);
-            for (field, Location { home, offset }) in std::mem::take(&mut self.eh_references) {
-                let Home::Section(home) = home else { unreachable!("code and tables are in sections") };
-                let relocation = Relocation {
-                    offset: base + u64::from(field),
-                    kind: abi::R_X86_64_PC32,
-                    symbol: self.section_symbol(home),
-                    addend: offset as i64,
-                };
-                self.file.sections[section as usize].relocations.push(relocation);
+            for (field, target) in std::mem::take(&mut self.eh_references) {
+                self.refer_to(section, base + u64::from(field), abi::R_X86_64_PC32, target);
             }
         }
         if !self.file.sections.iter().any(|output| *output.section.name == *b".note.GNU-stack") {

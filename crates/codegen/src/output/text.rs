@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
-use ir_core::{BodySource, Diagnostic, GlobalId, HashSet, Linkage, Visibility, parallel};
+use ir_core::{BodySource, Diagnostic, GlobalId, HashMap, HashSet, Linkage, Visibility, parallel};
 use object::elf as abi;
 
 use super::{
     Placement, Section, alias_target, is_emitted, personality_word, symbol_binding, symbol_type, variable_layout,
 };
 use crate::compile::FUNCTION_ALIGN;
+use crate::dwarf::{self, Contents, Field, FunctionDescription, Table};
 use crate::lir::Label;
 use crate::stream::{push_label, push_string};
 use crate::symbol::{push_number, quote_from};
@@ -80,6 +81,36 @@ impl Stream<'_> {
         }
     }
 
+    /// Writes part of a table of debug information, whose sections are `sections`.
+    fn debug_contents(&mut self, contents: &Contents, sections: &[Section]) {
+        let mut written = 0;
+        for &(offset, field) in &contents.fields {
+            self.data(&contents.bytes[written..offset as usize]);
+            written = offset as usize + usize::from(field.width());
+            if let Some((sym, kind)) = field.symbol() {
+                self.reference(kind, sym, 0, None);
+                continue;
+            }
+            self.data_directive(field.width());
+            match field {
+                Field::Offset(table, offset) => {
+                    self.bytes.extend_from_slice(&sections[table as usize].name);
+                    self.text("+");
+                    push_number(&mut self.bytes, offset);
+                }
+                Field::Code(owner, label) => push_label(&mut self.bytes, owner, Label(label)),
+                Field::Length(owner, [start, end], _) => {
+                    push_label(&mut self.bytes, owner, Label(end));
+                    self.text("-");
+                    push_label(&mut self.bytes, owner, Label(start));
+                }
+                _ => unreachable!("strings have become offsets"),
+            }
+            self.text("\n");
+        }
+        self.data(&contents.bytes[written..]);
+    }
+
     fn numbers(&mut self, numbers: &[u64]) {
         for &number in numbers {
             self.text(", ");
@@ -128,6 +159,7 @@ struct Loose {
     referenced: HashSet<Sym>,
     defined_blocks: HashSet<Sym>,
     personalities: HashSet<Sym>,
+    descriptions: Vec<(GlobalId, Box<FunctionDescription>)>,
     /// The first error, with the position of its global.
     error: Option<(usize, Diagnostic)>,
 }
@@ -180,6 +212,7 @@ impl<'a> Writer<'a> {
             stream.text("\n");
             self.loose().defined_blocks.insert(Sym::Block(id, block));
         }
+        written.description.into_iter().for_each(|description| self.loose().descriptions.push((id, description)));
         written.personality.into_iter().for_each(|routine| _ = self.loose().personalities.insert(routine));
         Ok(())
     }
@@ -217,6 +250,26 @@ impl<'a> Writer<'a> {
         }
         self.flush(&mut compiler.stream, out);
         Ok(())
+    }
+
+    fn debug_info(&self, out: &mut (dyn Write + Send)) -> std::io::Result<()> {
+        let module = self.placement.context.module;
+        let mut by_function: HashMap<_, _> = self.loose().descriptions.drain(..).collect();
+        let functions: Vec<_> = module.functions.iter().filter_map(|id| by_function.remove(id)).collect();
+        let sections = Table::ALL.map(|table| table.section(dwarf::version(module)));
+        let tables = dwarf::tables(module, &functions);
+        let parts: Vec<_> = sections
+            .iter()
+            .zip(&tables)
+            .flat_map(|(section, parts)| parts.iter().map(move |part| (section, part)))
+            .collect();
+        let produce = |stream: &mut Stream, index: usize, out: &mut Vec<u8>| {
+            stream.switch_to(parts[index].0);
+            stream.debug_contents(parts[index].1, &sections);
+            self.flush(stream, out);
+        };
+        let weight = parts.iter().map(|(_, part)| part.bytes.len()).sum();
+        parallel::write_in_order(parts.len(), weight, || Stream::new(module, true), produce, out)
     }
 
     fn ending(&self, stream: &mut Stream, out: &mut Vec<u8>) -> Result<(), Diagnostic> {
@@ -305,5 +358,6 @@ pub fn write_assembly(
     }
     text.clear();
     writer.ending(&mut Stream::new(module, true), &mut text)?;
-    Ok(written.and_then(|()| out.write_all(&text)))
+    let written = written.and_then(|()| out.write_all(&text));
+    Ok(written.and_then(|()| if context.has_debug_info { writer.debug_info(out) } else { Ok(()) }))
 }
