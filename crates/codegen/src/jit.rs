@@ -10,8 +10,6 @@ use crate::{Compiled, Compiler, Reloc, data};
 pub struct Origins {
     /// The offsets at which the instruction changes, in order.
     starts: Vec<(u32, Inst)>,
-    /// How far below `rbp` the top of the local area is.
-    pub locals_top: u32,
 }
 
 impl Origins {
@@ -31,11 +29,11 @@ impl<'a> Compiler<'a> {
     pub fn origins(&self) -> Origins {
         let emitted = &self.tier.emitted;
         let starts = emitted.locations.iter().map(|&(label, inst)| (self.stream.offset_of(label), inst)).collect();
-        Origins { starts, locals_top: emitted.locals_top }
+        Origins { starts }
     }
 
     /// Loads the function `id` from `bodies` and legalises it.
-    pub fn lower(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<&Function, Diagnostic> {
+    pub fn lower(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<&mut Function, Diagnostic> {
         let body = bodies.load(self.context.module, id, &mut self.body)?;
         self.legaliser.run(&self.context, id, body)
     }

@@ -12,6 +12,7 @@ pub mod data;
 mod dwarf;
 mod fast;
 mod features;
+pub mod graph;
 mod jit;
 pub mod lir;
 mod lower;

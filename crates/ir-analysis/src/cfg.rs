@@ -1,6 +1,30 @@
 //! The edges into each block. The edges out of one are its terminator's operands.
 
-use ir_core::{Block, Body};
+use ir_core::{Block, Body, OpenBody};
+
+/// A control-flow graph that knows its edges in both directions. Its entry is [`Block::ENTRY`].
+pub trait Edges {
+    /// One more than the highest block.
+    fn block_limit(&self) -> usize;
+    /// The blocks that `block` leads to.
+    fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block>;
+    /// The blocks that lead to `block`.
+    fn predecessors(&self, block: Block) -> impl Iterator<Item = Block>;
+}
+
+impl Edges for OpenBody {
+    fn block_limit(&self) -> usize {
+        self.block_limit()
+    }
+
+    fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
+        self.successors(block)
+    }
+
+    fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.predecessors(block)
+    }
+}
 
 /// The predecessors of every block of one body.
 #[derive(Clone, Debug, Default)]

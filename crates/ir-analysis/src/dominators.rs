@@ -1,7 +1,7 @@
 //! The dominator tree, by the Semi-NCA algorithm, with constant-time queries. Nothing recurses.
 
-use crate::Predecessors;
-use ir_core::{Block, Body, OpenBody};
+use crate::{Edges, Predecessors};
+use ir_core::{Block, Body};
 
 const NONE: u32 = u32::MAX;
 
@@ -38,7 +38,7 @@ impl Dominators {
     }
 
     /// Finds those of a body that is being edited. They say nothing of blocks added later.
-    pub fn compute_open(&mut self, body: &OpenBody) {
+    pub fn compute_open(&mut self, body: &impl Edges) {
         self.search(body.block_limit(), |block| body.successors(block));
         self.solve(|block| body.predecessors(block));
     }

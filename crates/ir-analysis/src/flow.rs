@@ -1,7 +1,7 @@
 //! The control flow of a body that is being edited, as it was at one moment.
 
-use crate::{Dominators, Loops};
-use ir_core::{Block, OpenBody};
+use crate::{Dominators, Edges, Loops};
+use ir_core::Block;
 use std::cell::OnceCell;
 
 /// Dominators and the order of blocks, with dominance frontiers and loops on demand. It dereferences to the
@@ -25,7 +25,7 @@ impl std::ops::Deref for Flow {
 }
 
 /// The reachable blocks, each after all that it reaches by forward edges.
-fn postorder(body: &OpenBody) -> Vec<Block> {
+fn postorder(body: &impl Edges) -> Vec<Block> {
     let (mut order, mut seen) = (Vec::new(), vec![false; body.block_limit()]);
     let mut stack = vec![(Block::ENTRY, body.successors(Block::ENTRY))];
     while let Some((block, successors)) = stack.last_mut() {
@@ -45,7 +45,7 @@ fn postorder(body: &OpenBody) -> Vec<Block> {
 
 impl Flow {
     /// Analyses a body whose blocks are all complete.
-    pub fn new(body: &OpenBody) -> Self {
+    pub fn new(body: &impl Edges) -> Self {
         let mut dominators = Dominators::default();
         dominators.compute_open(body);
         let forward = postorder(body);
@@ -83,7 +83,7 @@ impl Flow {
 
     /// The blocks where the dominance of `block` ends: those that it does not strictly dominate, but one of whose
     /// predecessors it does.
-    pub fn frontier(&self, body: &OpenBody, block: Block) -> &[Block] {
+    pub fn frontier(&self, body: &impl Edges, block: Block) -> &[Block] {
         let frontiers = self.frontiers.get_or_init(|| {
             let mut frontiers = vec![Vec::new(); self.places.len()];
             for &join in &self.order {
@@ -104,7 +104,7 @@ impl Flow {
     }
 
     /// The natural loops.
-    pub fn loops(&self, body: &OpenBody) -> &Loops {
+    pub fn loops(&self, body: &impl Edges) -> &Loops {
         self.loops.get_or_init(|| Loops::new(body, self))
     }
 }

@@ -5,7 +5,7 @@ mod dominators;
 mod flow;
 mod loops;
 
-pub use cfg::Predecessors;
+pub use cfg::{Edges, Predecessors};
 pub use dominators::Dominators;
 pub use flow::Flow;
 pub use loops::{Loop, Loops};

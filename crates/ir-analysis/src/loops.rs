@@ -1,7 +1,7 @@
 //! Natural loops: those with one entry, the header, which dominates the rest. Other cycles are not loops here.
 
-use crate::Flow;
-use ir_core::{Block, OpenBody};
+use crate::{Edges, Flow};
+use ir_core::Block;
 use std::ops::Range;
 
 const NONE: u32 = u32::MAX;
@@ -30,7 +30,7 @@ pub struct Loops {
 }
 
 impl Loops {
-    pub(crate) fn new(body: &OpenBody, flow: &Flow) -> Self {
+    pub(crate) fn new(body: &impl Edges, flow: &Flow) -> Self {
         let (mut loops, mut owners) = (Vec::<Loop>::new(), vec![(NONE, NONE); body.block_limit()]);
         // For each loop, one that holds it, leading to the outermost found so far.
         let (mut outer, mut pending) = (Vec::<u32>::new(), Vec::new());
@@ -120,7 +120,7 @@ impl Loops {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use ir_core::{Body, Const, Op, Type};
+    use ir_core::{Body, Const, Op, OpenBody, Type};
     use proptest::prelude::*;
 
     proptest! {

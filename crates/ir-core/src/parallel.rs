@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 const WEIGHT_PER_THREAD: usize = 48 << 10;
@@ -17,6 +17,7 @@ const BACKLOG: usize = 16;
 const WAKEFULNESS: Duration = Duration::from_millis(3);
 
 static THREADS: OnceLock<usize> = OnceLock::new();
+static POOL: Mutex<Option<Arc<rayon::ThreadPool>>> = Mutex::new(None);
 
 /// Sets the number of threads, the caller's included. It has no effect once parallel work has begun.
 pub fn set_threads(count: usize) {
@@ -29,19 +30,25 @@ pub fn threads() -> usize {
 }
 
 /// The pool, and how many of its threads a job deserves; none if it deserves none.
-fn helpers(items: usize, weight: usize) -> Option<(&'static rayon::ThreadPool, usize)> {
-    static POOL: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
+fn helpers(items: usize, weight: usize) -> Option<(Arc<rayon::ThreadPool>, usize)> {
     let wanted = items.min(weight / WEIGHT_PER_THREAD);
     if wanted < 2 || threads() < 2 {
         return None;
     }
     let build = || rayon::ThreadPoolBuilder::new().num_threads(threads() - 1).stack_size(STACK_BYTES).build().ok();
-    Some((POOL.get_or_init(build).as_ref()?, wanted.min(threads()) - 1))
+    let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    *pool = pool.take().or_else(|| build().map(Arc::new));
+    Some((pool.clone()?, wanted.min(threads()) - 1))
+}
+
+/// Lets the other threads end, for a process that is about to run someone else's program. Later work starts new ones.
+pub fn end_threads() {
+    POOL.lock().unwrap_or_else(PoisonError::into_inner).take();
 }
 
 /// Starts the threads for work of this `weight` that is coming, so that they are running when it does.
 pub fn prepare(weight: usize) {
-    helpers(usize::MAX, weight).into_iter().for_each(|(pool, count)| stay_awake(pool, count));
+    helpers(usize::MAX, weight).into_iter().for_each(|(pool, count)| stay_awake(&pool, count));
 }
 
 /// Has `count` threads look for work for a little while. Jobs follow each other within a millisecond or so, and
@@ -66,7 +73,7 @@ fn stay_awake(pool: &rayon::ThreadPool, count: usize) {
 /// Runs `work` on the calling thread and on as many others as the job deserves.
 fn run_workers(items: usize, weight: usize, work: impl Fn() + Sync) {
     let Some((pool, count)) = helpers(items, weight) else { return work() };
-    stay_awake(pool, count);
+    stay_awake(&pool, count);
     let finished = AtomicUsize::new(0);
     pool.in_place_scope(|scope| {
         for _ in 0..count {

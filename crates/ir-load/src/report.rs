@@ -39,10 +39,23 @@ fn excerpt(text: &[u8], offset: usize) -> (usize, usize, String) {
     (line, column + 1, format!("\n{lead}{rest}\n{indent}^"))
 }
 
+impl Input {
+    /// `file:line:col` for a byte offset in the text.
+    pub fn place(&self, offset: u32) -> String {
+        let (line, column, _) = excerpt(self.bytes(), offset as usize);
+        format!("{}:{line}:{column}", String::from_utf8_lossy(self.name()))
+    }
+}
+
 impl Report {
     /// An error about `subject`, a file or a tool, that has no place within the IR.
     pub fn error(subject: impl std::fmt::Display, message: impl std::fmt::Display) -> Self {
         Self(format!("{subject}: error: {message}"))
+    }
+
+    /// A message that is whole already.
+    pub fn finished(message: impl std::fmt::Display) -> Self {
+        Self(message.to_string())
     }
 
     pub(crate) fn new(

@@ -129,7 +129,7 @@ struct Lower<'a> {
 
 impl Legaliser {
     /// Lowers the function `id`, whose code is `body`.
-    pub fn run(&mut self, context: &Context, id: GlobalId, body: &Body) -> Result<&Function, Diagnostic> {
+    pub fn run(&mut self, context: &Context, id: GlobalId, body: &Body) -> Result<&mut Function, Diagnostic> {
         let features = self.features_of(context, id);
         self.function.get_mut().reset();
         self.values.clear();

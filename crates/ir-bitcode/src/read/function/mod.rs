@@ -75,7 +75,7 @@ pub fn read(
 ) -> Result<Option<Const>> {
     thread_local!(static BUFFERS: RefCell<Buffers> = RefCell::default());
     let definition = tables.definition(function).ok_or_else(|| damaged("the function has no body"))?;
-    BUFFERS.with_borrow_mut(|buffers| {
+    let mut decode = |buffers: &mut Buffers| {
         let params = module.types.signature(module[function].value_type).params;
         body.reset(params);
         buffers.values.clear();
@@ -106,7 +106,9 @@ pub fn read(
         buffers.record = record.operands;
         tables.old_debug_info.apply_to_body(module, function, body, buffers.metadata.is_dereferencing());
         Ok(personality)
-    })
+    };
+    // A JIT reads bodies for exit handlers too, after the thread's own variables are gone.
+    BUFFERS.try_with(|buffers| decode(&mut buffers.borrow_mut())).unwrap_or_else(|_| decode(&mut Buffers::default()))
 }
 
 impl Decoder<'_> {

@@ -1,0 +1,260 @@
+//! The low-level IR as a control-flow graph, tidied for the optimising tier and the interpreter.
+//!
+//! [`Graph::build`] cuts a function into blocks, turns frame slots into values, simplifies, and removes what is not
+//! needed. The result differs from [`crate::lir`] in these ways:
+//!
+//! - Blocks lie in no particular order, have no [`Inst::Block`], and keep their parameters in [`Graph::params`]. A
+//!   jump passes all of its arguments at the same instant.
+//! - A branch or table leads only to blocks with no other predecessor.
+//! - A call that can leave by another edge is followed by a plain jump, whose block has no other predecessor.
+//! - Whoever runs it clears all 64 bits above the result of an integer load, of a 32-bit [`Inst::Int`], and of a
+//!   comparison.
+
+mod blocks;
+mod promote;
+mod prune;
+mod simplify;
+
+use ir_analysis::{Edges, Flow};
+use ir_core::Block;
+
+use crate::lir::{Callee, Def, Function, Inst, Label, Span, Ty, Val};
+
+/// A block.
+#[derive(Clone, Copy, Debug, Default)]
+struct Node {
+    /// A span of [`Function::insts`]; empty if the block cannot be reached.
+    code: Span,
+    /// A span of [`Graph::all_params`].
+    params: Span,
+    /// Spans of [`Graph::edges`], with no block twice.
+    successors: Span,
+    predecessors: Span,
+    /// Whether it is entered by edges that cannot have code of their own.
+    has_shared_entry: bool,
+}
+
+/// One function. Its arrays are reused for the next.
+#[derive(Default)]
+pub struct Graph {
+    /// The instructions, values and side tables.
+    pub function: Function,
+    /// The reachable blocks, in the order of the source.
+    pub layout: Vec<Label>,
+    /// How many operands refer to each value.
+    pub uses: Vec<u32>,
+    nodes: Vec<Node>,
+    all_params: Vec<Val>,
+    edges: Vec<Label>,
+    /// The instructions before the current pass, which writes new ones.
+    old_insts: Vec<Inst>,
+}
+
+/// The name under which [`ir_analysis`] knows a label.
+pub fn block_of(label: Label) -> Block {
+    Block::new(label.0 as usize)
+}
+
+/// The reverse of [`block_of`].
+pub fn label_of(block: Block) -> Label {
+    Label(block.index() as u32)
+}
+
+impl Edges for Graph {
+    fn block_limit(&self) -> usize {
+        self.nodes.len()
+    }
+
+    fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
+        self.after(label_of(block)).iter().copied().map(block_of)
+    }
+
+    fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.before(label_of(block)).iter().copied().map(block_of)
+    }
+}
+
+impl Graph {
+    /// Takes over `function`, leaving it with arrays to reuse. Gives the analysis of the result's control flow.
+    pub fn build(&mut self, function: &mut Function) -> Flow {
+        std::mem::swap(&mut self.function, function);
+        self.cut_blocks();
+        let flow = Flow::new(self);
+        self.drop_unreachable(&flow);
+        let variables = self.promote_slots(&flow);
+        self.simplify(&flow, &variables);
+        self.prune();
+        flow
+    }
+
+    /// One more than the highest label.
+    pub fn label_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    #[inline]
+    fn node(&self, label: Label) -> &Node {
+        &self.nodes[label.0 as usize]
+    }
+
+    /// Where a block's instructions are in [`Function::insts`].
+    #[inline]
+    pub fn positions(&self, label: Label) -> std::ops::Range<usize> {
+        self.node(label).code.range()
+    }
+
+    /// A block's instructions.
+    #[inline]
+    pub fn code(&self, label: Label) -> &[Inst] {
+        &self.function.insts[self.positions(label)]
+    }
+
+    /// A block's last instruction.
+    #[inline]
+    pub fn terminator(&self, label: Label) -> Inst {
+        self.function.insts[self.positions(label).end - 1]
+    }
+
+    /// A block's parameters.
+    #[inline]
+    pub fn params(&self, label: Label) -> &[Val] {
+        &self.all_params[self.node(label).params.range()]
+    }
+
+    /// The blocks that a block can lead to. If it ends with a jump, that comes first.
+    #[inline]
+    pub fn after(&self, label: Label) -> &[Label] {
+        &self.edges[self.node(label).successors.range()]
+    }
+
+    /// The blocks that can lead to a block.
+    #[inline]
+    pub fn before(&self, label: Label) -> &[Label] {
+        &self.edges[self.node(label).predecessors.range()]
+    }
+
+    /// The arguments that a block passes on, if it ends with a jump.
+    #[inline]
+    pub fn arguments(&self, label: Label) -> &[Val] {
+        match self.terminator(label) {
+            Inst::Jump { args, .. } => &self.function.jump_args[args.range()],
+            _ => &[],
+        }
+    }
+}
+
+impl Function {
+    /// The type of a value that is computed at run time.
+    #[inline]
+    pub fn type_of(&self, val: Val) -> Option<Ty> {
+        match self.values.get(val.index())? {
+            Def::Result(ty, _) | Def::Param(ty, _) => Some(*ty),
+            _ => None,
+        }
+    }
+
+    /// Where the instruction that defines `val` is.
+    #[inline]
+    pub fn position_of(&self, val: Val) -> Option<usize> {
+        if let Def::Result(_, position) = self.values.get(val.index())? { Some(*position as usize) } else { None }
+    }
+
+    /// The instruction that defines `val`.
+    #[inline]
+    pub fn definition(&self, val: Val) -> Option<&Inst> {
+        Some(&self.insts[self.position_of(val)?])
+    }
+
+    /// The blocks that `inst`, if it is a call, can go to instead of returning.
+    pub fn side_exits(&self, inst: &Inst) -> impl Iterator<Item = Label> + Clone {
+        let call = if let Inst::Call(index) = *inst { Some(&self.calls[index as usize]) } else { None };
+        let targets = match call.map(|call| &call.callee) {
+            Some(Callee::Assembly { targets, .. }) => &self.labels[targets.range()],
+            _ => &[],
+        };
+        let landing = call.and_then(|call| call.landing).map(|landing| self.landings[landing as usize].label);
+        landing.into_iter().chain(targets.iter().copied())
+    }
+
+    /// Calls `visit` with each value that `inst` defines.
+    #[inline(always)]
+    pub fn each_result(&self, inst: &Inst, mut visit: impl FnMut(Val)) {
+        let received = match *inst {
+            Inst::Receive(transfers) => transfers,
+            Inst::Call(index) => self.calls[index as usize].results,
+            Inst::Checked { dst, .. } => return [dst, dst.next()].into_iter().for_each(visit),
+            mut other => return other.result_mut().into_iter().for_each(|dst| visit(*dst)),
+        };
+        self.transfers[received.range()].iter().for_each(|transfer| visit(transfer.val));
+    }
+
+    /// Replaces each value that `inst` reads, in it or in the side tables. [`Val::NONE`] may be among them.
+    #[inline(always)]
+    pub fn map_operands(&mut self, inst: &mut Inst, mut map: impl FnMut(Val) -> Val) {
+        macro_rules! map { ($($val:expr),*) => {{ $($val = map($val);)* }} }
+        match inst {
+            Inst::Block(_) | Inst::Location(_) | Inst::Receive(_) | Inst::ReadRegister { .. } | Inst::Trap => {}
+            Inst::Copy { a, .. }
+            | Inst::Bits { a, .. }
+            | Inst::Extend { a, .. }
+            | Inst::Convert { a, .. }
+            | Inst::Reinterpret { a, .. }
+            | Inst::GrowStack { a, .. }
+            | Inst::SetStackPointer { a }
+            | Inst::Table { a, .. }
+            | Inst::JumpIndirect { a, .. } => map!(*a),
+            Inst::Int { a, b, .. } | Inst::Checked { a, b, .. } | Inst::Float { a, b, .. } => map!(*a, *b),
+            Inst::Compare { test, .. } | Inst::Branch { test, .. } => map!(test.a, test.b),
+            Inst::Select { test, a, b, .. } => map!(test.a, test.b, *a, *b),
+            Inst::Machine { a, b, c, .. } | Inst::CompareExchange { a, b, pointer: c, .. } => map!(*a, *b, *c),
+            Inst::Lea { address, .. } | Inst::Load { address, .. } => map!(address.base, address.index),
+            Inst::Store { a, address, .. } | Inst::Exchange { a, address, .. } => map!(*a, address.base, address.index),
+            Inst::Call(index) | Inst::TailCall(index) => {
+                let call = &mut self.calls[*index as usize];
+                self.transfers[call.args.range()].iter_mut().for_each(|arg| map!(arg.val));
+                if let Callee::Indirect(pointer) = &mut call.callee {
+                    map!(*pointer);
+                }
+            }
+            Inst::Jump { args, .. } => self.jump_args[args.range()].iter_mut().for_each(|arg| map!(*arg)),
+            Inst::Return(results) => self.transfers[results.range()].iter_mut().for_each(|result| map!(result.val)),
+        }
+    }
+
+    /// Appends `inst`, and makes it the definition of its results.
+    #[inline]
+    pub fn push(&mut self, inst: Inst) {
+        self.insts.push(inst);
+        self.claim_results(self.insts.len() - 1);
+    }
+
+    #[inline]
+    fn claim_results(&mut self, position: usize) {
+        let mut values = std::mem::take(&mut self.values);
+        self.each_result(&self.insts[position], |val| {
+            if let Def::Result(_, own) = &mut values[val.index()] {
+                *own = position as u32;
+            }
+        });
+        self.values = values;
+    }
+}
+
+impl Inst {
+    /// The field that names the instruction's first result, unless that is in a side table.
+    #[inline(always)]
+    pub fn result_mut(&mut self) -> Option<&mut Val> {
+        use Inst::*;
+        match self {
+            Copy { dst, .. } | Int { dst, .. } | Bits { dst, .. } | Checked { dst, .. } | Extend { dst, .. } => {
+                Some(dst)
+            }
+            Compare { dst, .. } | Select { dst, .. } | Float { dst, .. } | Convert { dst, .. } => Some(dst),
+            Reinterpret { dst, .. } | Machine { dst, .. } | Lea { dst, .. } | Load { dst, .. } => Some(dst),
+            Exchange { dst, .. } | CompareExchange { dst, .. } | GrowStack { dst, .. } | ReadRegister { dst, .. } => {
+                Some(dst)
+            }
+            _ => None,
+        }
+    }
+}
