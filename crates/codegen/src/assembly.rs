@@ -96,9 +96,11 @@ pub fn assemble_module(module: &Module) -> Result<Assembled, Diagnostic> {
 /// Writes one statement of inline assembly, which may jump to `targets`.
 pub(crate) fn write_inline(stream: &mut Stream, text: &[u8], targets: &[Label]) -> Result<(), Diagnostic> {
     if stream.is_text() {
-        stream.text("#APP\n\t");
-        stream.bytes.extend_from_slice(text);
-        stream.text("\n#NO_APP\n");
+        stream.in_att_syntax(|stream| {
+            stream.text("#APP\n\t");
+            stream.bytes.extend_from_slice(text);
+            stream.text("\n#NO_APP\n");
+        });
         return Ok(());
     }
     let (module, owner) = (stream.module(), stream.owner());

@@ -167,7 +167,9 @@ impl<'a> Compiler<'a> {
             own.prefix.map(|prefix| data::write_constant(stream, prefix)).transpose()?;
             text::begin_function(stream, personality.map(|routine| (routine, table)));
             stream.bind(entry);
-            own.prologue.map(|prologue| data::write_constant(stream, prologue)).transpose().map(drop)
+            own.prologue.map(|prologue| data::write_constant(stream, prologue)).transpose()?;
+            stream.mark_instructions(true);
+            Ok(())
         })?;
         let (end, code_end) = (stream.here(), stream.offset());
         text::end_function(stream, personality.is_some());

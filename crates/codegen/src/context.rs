@@ -43,6 +43,8 @@ pub struct Options {
     pub guarantees_tail_calls: bool,
     /// Whether reaching `unreachable` must stop the program. Otherwise it may take no code at all.
     pub traps_unreachable: bool,
+    /// Whether assembly has its instructions in Intel syntax rather than AT&T's.
+    pub intel_syntax: bool,
 }
 
 impl Default for Options {
@@ -55,6 +57,7 @@ impl Default for Options {
             data_sections: false,
             guarantees_tail_calls: false,
             traps_unreachable: true,
+            intel_syntax: false,
         }
     }
 }

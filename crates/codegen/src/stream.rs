@@ -26,6 +26,8 @@ struct Fixup {
 pub struct Stream<'a> {
     module: &'a Module,
     is_text: bool,
+    /// Whether instructions are printed in Intel syntax.
+    pub(crate) is_intel: bool,
     /// The global being written, whose number keeps its labels apart from others' in text.
     owner: GlobalId,
     /// The code, data or text so far.
@@ -53,7 +55,19 @@ impl<'a> Stream<'a> {
     /// An empty stream that prints if `is_text`, and otherwise encodes.
     pub fn new(module: &'a Module, is_text: bool) -> Self {
         let (bytes, relocs, cfi, assembled, named_labels, labels, fixups) = Default::default();
-        Self { module, is_text, owner: GlobalId::new(0), bytes, relocs, cfi, assembled, named_labels, labels, fixups }
+        Self {
+            module,
+            is_text,
+            is_intel: false,
+            owner: GlobalId::new(0),
+            bytes,
+            relocs,
+            cfi,
+            assembled,
+            named_labels,
+            labels,
+            fixups,
+        }
     }
 
     /// Empties the stream for `owner`, with labels below `label_count` ready to bind.
@@ -142,10 +156,28 @@ impl<'a> Stream<'a> {
         self.bytes.push(b'\n');
     }
 
+    #[inline(never)]
     fn print(&mut self, inst: &Inst, target: &mut dyn FnMut(&mut Vec<u8>)) {
         self.bytes.push(b'\t');
-        x86::print(inst, &mut self.bytes, target);
+        (if self.is_intel { x86::print_intel } else { x86::print })(inst, &mut self.bytes, target);
         self.bytes.push(b'\n');
+    }
+
+    /// Tells the assembler that instructions follow, or that they have ended. Only they are ever in Intel syntax,
+    /// which takes some names for registers even in data.
+    pub(crate) fn mark_instructions(&mut self, follow: bool) {
+        if self.is_intel {
+            self.text(if follow { "\t.intel_syntax noprefix\n" } else { "\t.att_syntax\n" });
+        }
+    }
+
+    /// Has `write` append AT&T syntax amid the instructions.
+    pub(crate) fn in_att_syntax(&mut self, write: impl FnOnce(&mut Self)) {
+        self.mark_instructions(false);
+        let was_intel = std::mem::take(&mut self.is_intel);
+        write(self);
+        self.is_intel = was_intel;
+        self.mark_instructions(true);
     }
 
     /// Appends an instruction that refers to no symbol or label.
@@ -158,15 +190,29 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// The same, for the commonest instructions: `inst` should give one of a constant form.
+    #[inline(always)]
+    pub fn common_inst(&mut self, inst: impl Fn() -> Inst) {
+        if self.is_text {
+            self.print(&inst(), &mut |_| {});
+        } else {
+            x86::encode_inline(&inst(), &mut self.bytes);
+        }
+    }
+
     /// Appends an instruction whose [`Inst::target`] is an offset from `sym`.
     pub fn inst_with_symbol(&mut self, inst: Inst, sym: Sym, kind: RelocKind) {
         if self.is_text {
             let module = self.module;
             self.relocs.push(Reloc { offset: 0, kind, sym, addend: 0 });
-            return self.print(&inst, &mut |out| {
-                sym.push_spelling(module, out);
-                out.extend_from_slice(kind.modifier().as_bytes());
-            });
+            let print = |stream: &mut Self| {
+                stream.print(&inst, &mut |out| {
+                    sym.push_spelling(module, out);
+                    out.extend_from_slice(kind.modifier().as_bytes());
+                })
+            };
+            let is_reserved = self.is_intel && x86::is_reserved_in_intel(&String::from_utf8_lossy(&sym.name(module)));
+            return if is_reserved { self.in_att_syntax(print) } else { print(self) };
         }
         let field = x86::encode(&inst, &mut self.bytes);
         let mut addend = match inst.rm {
@@ -178,6 +224,16 @@ impl<'a> Stream<'a> {
         }
         self.bytes[field.offset as usize..][..field.width.into()].fill(0);
         self.relocs.push(Reloc { offset: field.offset, kind, sym, addend });
+    }
+
+    /// Calls the function `sym`.
+    pub fn call(&mut self, sym: Sym) {
+        let inst = || Inst { target: Target::Immediate, ..Inst::new(table::CALL, Size::Q) };
+        if self.is_text {
+            return self.inst_with_symbol(inst(), sym, RelocKind::Call);
+        }
+        let offset = x86::encode_inline(&inst(), &mut self.bytes).offset;
+        self.relocs.push(Reloc { offset, kind: RelocKind::Call, sym, addend: -4 });
     }
 
     /// Appends an instruction whose [`Inst::target`] is a 32-bit distance to `label`.
@@ -208,14 +264,21 @@ impl<'a> Stream<'a> {
     pub fn jump(&mut self, cond: Option<Cond>, label: Label) {
         let distance = i64::from(self.offset_of(label)) - i64::from(self.offset()) - 2;
         let is_short = !self.is_text && (-128..0).contains(&distance);
-        let inst = match cond {
-            Some(cond) => Inst::new(if is_short { table::J_CC_SHORT } else { table::J_CC }, Size::D).cond(cond),
-            None => Inst::new(if is_short { table::JMP_SHORT } else { table::JMP }, Size::D),
+        let inst = |conditional, plain| match cond {
+            Some(cond) => Inst::new(conditional, Size::D).cond(cond),
+            None => Inst::new(plain, Size::D),
         };
         if is_short {
-            self.inst(inst.imm(distance));
+            self.inst(inst(table::J_CC_SHORT, table::JMP_SHORT).imm(distance));
+        } else if self.is_text {
+            self.inst_with_label(Inst { target: Target::Immediate, ..inst(table::J_CC, table::JMP) }, label);
         } else {
-            self.inst_with_label(Inst { target: Target::Immediate, ..inst }, label);
+            // The distance will be counted from the field, which ends the instruction.
+            match cond {
+                Some(cond) => self.common_inst(|| Inst::new(table::J_CC, Size::D).cond(cond).imm(-4)),
+                None => self.common_inst(|| Inst::new(table::JMP, Size::D).imm(-4)),
+            }
+            self.fixups.push(Fixup { field: self.offset() - 4, target: label, origin: None });
         }
     }
 

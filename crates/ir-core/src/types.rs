@@ -183,6 +183,7 @@ impl Types {
         if let Some(&kind) = BUILTIN.get(ty.index()) { kind } else { self.interned_kind(ty) }
     }
 
+    #[inline]
     fn interned_kind(&self, ty: Type) -> TypeKind<'_> {
         match *self.0.words(ty.0) {
             [INT, bits] => TypeKind::Int(bits),
@@ -199,11 +200,7 @@ impl Types {
                 packed: flags & PACKED != 0,
                 opaque: flags & OPAQUE != 0,
             }),
-            [FUNCTION, result, variadic, ref params @ ..] => TypeKind::Function(FunctionType {
-                result: Type(result),
-                params: cast_slice(params),
-                variadic: variadic != 0,
-            }),
+            [FUNCTION, ..] => TypeKind::Function(self.signature(ty)),
             [TARGET, name, count, ref rest @ ..] => {
                 let (types, ints) = rest.split_at(count as usize);
                 TypeKind::Target { name: Symbol(name), types: cast_slice(types), ints }
@@ -281,7 +278,8 @@ impl Types {
     /// The signature, if `ty` is a function type.
     #[inline]
     pub fn as_function(&self, ty: Type) -> Option<FunctionType<'_>> {
-        if let TypeKind::Function(signature) = self.kind(ty) { Some(signature) } else { None }
+        let [FUNCTION, result, variadic, ref params @ ..] = *self.0.words(ty.0) else { return None };
+        Some(FunctionType { result: Type(result), params: cast_slice(params), variadic: variadic != 0 })
     }
 
     /// The signature of `ty`, which must be a function type.

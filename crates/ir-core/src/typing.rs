@@ -48,8 +48,12 @@ impl Types {
     /// Whether `op` converts `from` to `to`.
     pub fn is_valid_cast(&self, op: CastOp, from: Type, to: Type) -> bool {
         use TypeKind::{Float, Int, Pointer};
-        let shapes = (self.vector_shape(from), self.vector_shape(to));
-        let scalars = (self.kind(self.scalar(from)), self.kind(self.scalar(to)));
+        let split = |ty| match self.kind(ty) {
+            TypeKind::Vector { element, len, scalable } => (Some((len, scalable)), self.kind(element)),
+            scalar => (None, scalar),
+        };
+        let (source, result) = (split(from), split(to));
+        let (shapes, scalars) = ((source.0, result.0), (source.1, result.1));
         if op == CastOp::BitCast {
             let single = (1, false);
             return match scalars {

@@ -61,11 +61,12 @@ impl Value {
     /// What the value stands for. It must not be a forward reference.
     #[inline]
     pub fn kind(self) -> ValueKind {
-        match self.0 >> 28 {
-            0 => ValueKind::Inst(Inst(self.0)),
-            1 => ValueKind::Block(Block(self.0)),
-            2 | 3 => ValueKind::Metadata,
-            _ => ValueKind::Const(Const(self.0)),
+        // Comparisons in order of likelihood are cheaper than a jump table.
+        match self.0 {
+            ..BLOCK => ValueKind::Inst(Inst(self.0)),
+            GLOBAL.. => ValueKind::Const(Const(self.0)),
+            BLOCK..METADATA => ValueKind::Block(Block(self.0)),
+            _ => ValueKind::Metadata,
         }
     }
 

@@ -233,8 +233,12 @@ impl Context<'_> {
             let fits = least.is_power_of_two() && (most == 0 || (most.is_power_of_two() && least <= most));
             ensure!(fits, "the bounds of `vscale_range` must be powers of two, in order");
         }
+        let mut strings = module.attrs.iter(set).iter().filter(|attribute| attribute.kind() == AttrKind::String);
+        let is_for_aarch64 = strings.any(|attribute| module.symbols[attribute.key_value().0].starts_with(b"aarch64_"));
         let present = |keys: &[&str], suffix: &str| {
-            keys.iter().filter(|key| module.string_attr(set, &format!("aarch64_{key}{suffix}")).is_some()).count()
+            keys.iter()
+                .filter(|key| is_for_aarch64 && module.string_attr(set, &format!("aarch64_{key}{suffix}")).is_some())
+                .count()
         };
         ensure!(present(&["pstate_sm_enabled", "pstate_sm_compatible"], "") < 2, "a function has one streaming mode");
         for state in ["_za", "_zt0"] {

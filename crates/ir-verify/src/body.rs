@@ -107,7 +107,7 @@ pub fn at<T>(inst: Inst, result: Check<T>) -> Check<T> {
 }
 
 impl BodyChecker<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn ty(&self, value: Value) -> Type {
         self.body.value_type(self.module, value)
     }
@@ -155,15 +155,17 @@ impl BodyChecker<'_> {
         let body = self.body;
         let entry_end = body.terminator(Block::ENTRY);
         for block in body.blocks() {
-            let (first, mut insts) = (body.first_inst(block), body.block_insts(block).peekable());
-            while let Some(phi) = insts.next_if(|&inst| body.opcode(inst) == Opcode::Phi) {
+            let (first, mut insts) = (body.first_inst(block), body.block_insts(block));
+            while let Some(phi) = insts.clone().next().filter(|&inst| body.opcode(inst) == Opcode::Phi) {
                 at(phi, self.phi(block, phi))?;
+                insts.next();
             }
             for inst in insts {
-                let is_call = body.opcode(inst).is_call();
                 for (index, &operand) in body.operands(inst).iter().enumerate() {
+                    if operand.as_inst().is_some_and(|def| (def < inst) & ((def >= first) | (def < entry_end))) {
+                        continue;
+                    }
                     let result = match operand.kind() {
-                        ValueKind::Inst(def) if (def < inst) & ((def >= first) | (def < entry_end)) => continue,
                         ValueKind::Const(constant) if constant.as_immediate().is_some() => continue,
                         ValueKind::Block(target) if target != Block::ENTRY || body.opcode(inst) == Opcode::Phi => {
                             continue;
@@ -171,7 +173,8 @@ impl BodyChecker<'_> {
                         ValueKind::Inst(def) => self.dominates_use(def, block, Some(inst)),
                         // Calls have their own rules for what may be called, or named in a bundle.
                         ValueKind::Const(constant)
-                            if is_call && (index == 0 || self.is_bundled_intrinsic(inst, index, constant)) =>
+                            if body.opcode(inst).is_call()
+                                && (index == 0 || self.is_bundled_intrinsic(inst, index, constant)) =>
                         {
                             continue;
                         }

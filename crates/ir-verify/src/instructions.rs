@@ -6,7 +6,7 @@ use ir_core::{Access, Block, Flags, Inst, Op, Ordering, RmwOp, SyncScope, Type, 
 use smallvec::SmallVec;
 
 impl BodyChecker<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn same_type(&self, value: Value, wanted: Type) -> Check {
         ensure!(
             self.ty(value) == wanted,
@@ -27,7 +27,7 @@ impl BodyChecker<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pointer(&self, address: Value) -> Check {
         let ty = self.ty(address);
         ensure!(
@@ -44,7 +44,7 @@ impl BodyChecker<'_> {
     }
 
     /// A load or store of a `ty`, which may not have the orderings that are `refused`.
-    #[inline]
+    #[inline(always)]
     fn access(&self, ty: Type, address: Value, access: Access, refused: Ordering) -> Check {
         self.pointer(address)?;
         ensure!(self.module.is_sized(ty), "{} has no size, so it cannot be loaded or stored", self.shown(ty));
@@ -52,6 +52,11 @@ impl BodyChecker<'_> {
             ensure!(access.scope == SyncScope::SYSTEM, "only an atomic access has a synchronization scope");
             return Ok(());
         }
+        self.atomic_access(ty, access, refused)
+    }
+
+    #[inline(never)]
+    fn atomic_access(&self, ty: Type, access: Access, refused: Ordering) -> Check {
         ensure!(
             access.ordering != refused && access.ordering != Ordering::AcqRel,
             "this access cannot be `{}`",
@@ -75,7 +80,7 @@ impl BodyChecker<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn instruction(&mut self, block: Block, inst: Inst) -> Check {
         let (module, ty) = (self.module, self.body.ty(inst));
         let types = &module.types;
@@ -135,6 +140,7 @@ impl BodyChecker<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn alloca(&mut self, inst: Inst, allocated: Type, count: Value, swifterror: bool) -> Check {
         let module = self.module;
         ensure!(module.is_sized(allocated), "{} has no size, so it cannot be allocated", self.shown(allocated));
@@ -163,6 +169,7 @@ impl BodyChecker<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn rarer_instruction(&mut self, block: Block, inst: Inst) -> Check {
         let (module, ty, opcode) = (self.module, self.body.ty(inst), self.body.opcode(inst));
         let types = &module.types;

@@ -8,7 +8,7 @@
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err(crate::invalid(format_args!($($message)+)));
+            return Err(crate::out_of_line(|| crate::invalid(format_args!($($message)+))));
         }
     };
 }
@@ -17,7 +17,7 @@ macro_rules! ensure {
 macro_rules! ensure_debug {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err(crate::broken_debug_info(format_args!($($message)+)));
+            return Err(crate::out_of_line(|| crate::broken_debug_info(format_args!($($message)+))));
         }
     };
 }
@@ -177,4 +177,11 @@ impl Verifier {
         context.unlocated_calls()?;
         context.units_are_listed()
     }
+}
+
+/// Keeps the making of a message out of the check, which is then small enough to inline.
+#[cold]
+#[inline(never)]
+fn out_of_line(make: impl FnOnce() -> Fault) -> Fault {
+    make()
 }

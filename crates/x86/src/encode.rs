@@ -75,7 +75,14 @@ fn low_byte_needs_rex(reg: Reg) -> bool {
 }
 
 /// Appends `inst` to `code`. The result is meaningful only if the instruction has a [`Target`].
+#[inline(never)]
 pub fn encode(inst: &Inst, code: &mut Vec<u8>) -> Field {
+    encode_inline(inst, code)
+}
+
+/// The same, expanded at the call. Where the form is a constant, that leaves a fifth of the work.
+#[inline(always)]
+pub fn encode_inline(inst: &Inst, code: &mut Vec<u8>) -> Field {
     let start = code.len();
     code.extend_from_slice(&[0; WINDOW]);
     let window = code.last_chunk_mut().expect("the window was just added");

@@ -12,8 +12,8 @@ mod print;
 mod reg;
 pub mod table;
 
-pub use encode::{Field, encode, encode_nops};
+pub use encode::{Field, encode, encode_inline, encode_nops};
 pub use form::{Form, Slot};
 pub use inst::{Cond, Inst, Mem, Prefix, Rm, Segment, Size, Target, Vex};
-pub use print::print;
+pub use print::{is_reserved_in_intel, print, print_intel};
 pub use reg::{Reg, RegSet};

@@ -89,20 +89,27 @@ fn decode(code: &[u8]) -> (String, usize) {
     (text, length)
 }
 
-/// The AT&T text of `inst`; a branch goes to the label `1` that follows it.
-fn text_of(inst: &Inst) -> String {
+/// The text of `inst`; a branch goes to the label `1` that follows it.
+fn text_of(inst: &Inst, syntax: Syntax) -> String {
     let branches = inst.form.slots(inst.vex).any(|slot| matches!(slot, Slot::Rel8 | Slot::Rel32));
     let inst = if branches { Inst { target: x86::Target::Immediate, ..*inst } } else { *inst };
     let mut text = Vec::new();
-    x86::print(&inst, &mut text, &mut |text| text.extend_from_slice(b"1f"));
+    let print = if syntax == Syntax::Att { x86::print } else { x86::print_intel };
+    print(&inst, &mut text, &mut |text| text.extend_from_slice(b"1f"));
     String::from_utf8(text).unwrap() + "\n1:\n"
 }
 
 #[test]
 fn printed_and_encoded_forms_are_the_same_instruction() {
+    compare_with_assembler(Syntax::Att, "");
+    compare_with_assembler(Syntax::Intel, ".intel_syntax noprefix\n");
+}
+
+fn compare_with_assembler(syntax: Syntax, heading: &str) {
     let insts = all_samples();
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("forms.s"), insts.iter().map(text_of).collect::<String>()).unwrap();
+    let text = insts.iter().fold(heading.to_owned(), |text, inst| text + &text_of(inst, syntax));
+    std::fs::write(folder.path().join("forms.s"), text).unwrap();
     let output = Command::new("cc").args(["-c", "forms.s"]).current_dir(&folder).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let file = std::fs::read(folder.path().join("forms.o")).unwrap();
@@ -114,7 +121,7 @@ fn printed_and_encoded_forms_are_the_same_instruction() {
         x86::encode(inst, &mut code);
         let (ours, our_length) = decode(&code);
         let (theirs, their_length) = decode(assembled);
-        assert_eq!((ours, our_length), (theirs, code.len()), "{}", text_of(inst));
+        assert_eq!((ours, our_length), (theirs, code.len()), "{}", text_of(inst, syntax));
         assembled = &assembled[their_length..];
     }
     assert!(assembled.is_empty());
@@ -134,7 +141,7 @@ fn every_form_is_parsed_in_both_syntaxes() {
         let mut code = Vec::new();
         x86::encode(&inst, &mut code);
         let expected = decode(&code).0;
-        let att = text_of(&inst);
+        let att = text_of(&inst, Syntax::Att);
         let mut spellings = vec![(att.lines().next().unwrap().to_owned(), Syntax::Att)];
         // The decoder prints a branch's destination as a number, and spells out what some instructions only imply.
         let has_operands = inst.form.slots(inst.vex).any(|slot| !matches!(slot, Slot::Rel8 | Slot::Rel32));

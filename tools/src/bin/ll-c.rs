@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum FileType {
-    /// AT&T assembly
+    /// Assembly
     Asm,
     /// An ELF object
     Obj,
@@ -71,6 +71,9 @@ struct Arguments {
     /// Accepted for llc's sake; every function has a frame pointer
     #[arg(long, value_parser = ["all", "non-leaf", "none"])]
     frame_pointer: Option<String>,
+    /// The syntax of the instructions in assembly
+    #[arg(long, value_parser = ["att", "intel"], default_value = "att")]
+    x86_asm_syntax: String,
     /// Make every `tail` call between `fastcc` functions a jump, which changes that convention
     #[arg(long)]
     tailcallopt: bool,
@@ -127,6 +130,7 @@ impl Arguments {
             data_sections: self.data_sections,
             guarantees_tail_calls: self.tailcallopt,
             traps_unreachable: self.trap_unreachable,
+            intel_syntax: self.x86_asm_syntax == "intel",
         }
     }
 

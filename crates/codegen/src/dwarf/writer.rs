@@ -39,6 +39,7 @@ impl<'a> Writer<'a> {
         Self { module, version: super::version(module), piece, shape, known_shapes, last_start }
     }
 
+    #[inline(always)]
     pub(super) fn node(&self, md: Md, kind: NodeKind) -> Option<Node<'a>> {
         self.module.metadata.get_as(md, kind)
     }

@@ -150,7 +150,7 @@ impl Emitter<'_, '_> {
         }
         let start = call.landing.map(|_| self.out.here());
         match call.callee {
-            Callee::Direct(sym) => self.out.inst_with_symbol(transfer_to(table::CALL, Size::Q), sym, RelocKind::Call),
+            Callee::Direct(sym) => self.out.call(sym),
             Callee::Indirect(_) => self.out.inst(Inst::new(table::CALL_INDIRECT, Size::Q).rm(SCRATCH)),
             Callee::TlsAddress(sym) => self.call_tls_get_addr(sym),
             Callee::Machine(inst) => self.out.inst(inst),
@@ -181,7 +181,7 @@ impl Emitter<'_, '_> {
         self.out.int(0x6666, 2);
         self.out.int(0x48, 1);
         let function = Sym::named(self.out.module(), "__tls_get_addr");
-        self.out.inst_with_symbol(transfer_to(table::CALL, Size::Q), function, RelocKind::Call);
+        self.out.call(function);
     }
 
     pub(super) fn tail_call(&mut self, call: &Call) {
@@ -207,7 +207,7 @@ impl Emitter<'_, '_> {
         self.restore_registers(self.registers_of(results));
         self.leave();
         match self.function.frame.popped_bytes {
-            0 => self.out.inst(Inst::new(table::RET, Size::Q)),
+            0 => self.out.common_inst(|| Inst::new(table::RET, Size::Q)),
             bytes => self.out.inst(Inst::new(table::RET_I, Size::Q).imm(bytes.into())),
         }
         self.resume_frame();

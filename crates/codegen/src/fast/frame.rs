@@ -55,7 +55,7 @@ impl Emitter<'_, '_> {
         if size > i64::from(i32::MAX) {
             return Err(Diagnostic::new("the function's stack frame is larger than 2 GiB"));
         }
-        self.out.inst(quad(table::PUSH).reg(Reg::RBP));
+        self.out.common_inst(|| quad(table::PUSH).reg(Reg::RBP));
         self.out.cfi(Cfi::Frame(Reg::RSP, 16));
         self.out.cfi(Cfi::Saved(Reg::RBP, 16));
         self.copy(Reg::RBP, Reg::RSP);
@@ -117,7 +117,7 @@ impl Emitter<'_, '_> {
 
     pub(super) fn leave(&mut self) {
         if !self.function.frame.naked {
-            self.out.inst(quad(table::LEAVE));
+            self.out.common_inst(|| quad(table::LEAVE));
             self.out.cfi(Cfi::Frame(Reg::RSP, 8));
         }
     }

@@ -54,7 +54,7 @@ impl Emitter<'_, '_> {
         if let Some(value) = self.immediate(b, ty) {
             let reg = self.take(a, ty);
             let inst = with_immediate(forms, size, value).rm(reg);
-            self.out.inst(if forms[0].name() == "imul" { inst.reg(reg) } else { inst });
+            self.out.inst(inst.reg(reg));
             return reg;
         }
         // A narrow value's home is narrow too, and reading more of it would stall on the store.
@@ -152,11 +152,12 @@ impl Emitter<'_, '_> {
         if !ty.is_int() {
             self.compare_floats(ty, a, b);
         } else if let Some(value) = self.immediate(b, ty) {
-            let inst = match self.use_rm(a, ty) {
-                Rm::Reg(reg) if value == 0 => Inst::new(table::TEST, ty.size()).reg(reg).rm(reg),
-                a => with_immediate(CMP, ty.size(), value).rm(a),
-            };
-            self.out.inst(inst);
+            match self.use_rm(a, ty) {
+                Rm::Reg(reg) if value == 0 => {
+                    self.out.common_inst(|| Inst::new(table::TEST, ty.size()).reg(reg).rm(reg))
+                }
+                a => self.out.inst(with_immediate(CMP, ty.size(), value).rm(a)),
+            }
         } else {
             let (a, b) = (self.use_reg(a, ty), self.use_rm(b, ty));
             self.out.inst(Inst::new(table::CMP, ty.size()).reg(a).rm(b));

@@ -16,7 +16,7 @@ use crate::dwarf::{Storage, VariableHome};
 use crate::lir::{Address, Function, Inst, Label, Span, Test, Ty, Val};
 use crate::unwind::CallSite;
 use analysis::Analysis;
-use registers::{Home, Registers, SCRATCH, ValueState, load_form, store_form};
+use registers::{Home, Place, Registers, SCRATCH, ValueState, load_form, store_form};
 
 /// The fast tier's memory, reused from one function to the next.
 #[derive(Default)]
@@ -177,13 +177,13 @@ impl Emitter<'_, '_> {
             Inst::Machine { form, size, imm, dst, a, b, c } => {
                 self.machine(x86::Inst::new(form, size).imm(imm.into()), dst, [c, a, b]);
             }
-            Inst::Lea { dst, address } => self.load(x86::Inst::new(table::LEA, Size::Q), Ty::I64, dst, address),
+            Inst::Lea { dst, address } => self.load(None, dst, address),
             Inst::Load { ty: Ty::F80, dst, address, .. } => {
                 let place = self.use_address(address);
                 self.access(load_form(Ty::F80), place);
                 self.pop_x87(dst, Ty::F80);
             }
-            Inst::Load { ty, dst, address, .. } => self.load(load_form(ty), ty, dst, address),
+            Inst::Load { ty, dst, address, .. } => self.load(Some(ty), dst, address),
             Inst::Store { ty, a, address, .. } => self.store(ty, a, address),
             Inst::Exchange { add, ty, dst, a, address } => {
                 let place = self.use_address(address);
@@ -287,8 +287,10 @@ impl Emitter<'_, '_> {
         self.out.inst(x86::Inst::new(table::JMP_INDIRECT, Size::Q).rm(entry));
     }
 
+    /// Loads a value of the type `loaded`, or else computes the address.
     #[inline(always)]
-    fn load(&mut self, inst: x86::Inst, ty: Ty, dst: Val, address: Address) {
+    fn load(&mut self, loaded: Option<Ty>, dst: Val, address: Address) {
+        let ty = loaded.unwrap_or(Ty::I64);
         let variable = self.state(address.base).variable;
         let reg;
         if variable.is_some() {
@@ -298,13 +300,15 @@ impl Emitter<'_, '_> {
             let place = self.use_address(address);
             self.release_operands();
             reg = self.allocate(ty);
-            self.access(inst.reg(reg), place);
+            match (loaded, place.sym) {
+                (Some(ty), None) => self.load_register(ty, reg, place.mem),
+                _ => self.access(loaded.map_or(x86::Inst::new(table::LEA, Size::Q), load_form).reg(reg), place),
+            }
         }
         self.define(dst, reg);
     }
 
     /// The instruction that stores `val`, lacking only its memory operand.
-    #[inline(always)]
     fn prepare_store(&mut self, ty: Ty, val: Val) -> x86::Inst {
         let as_integer = match ty {
             Ty::F80 => {
@@ -328,9 +332,15 @@ impl Emitter<'_, '_> {
         if variable.is_some() {
             return self.use_in(variable, val, ty);
         }
-        let inst = self.prepare_store(ty, val);
-        let place = self.use_address(address);
-        self.access(inst, place);
+        if ty == Ty::F80 || self.function.constant(val).is_some() {
+            let inst = self.prepare_store(ty, val);
+            let place = self.use_address(address);
+            return self.access(inst, place);
+        }
+        match (self.use_reg(val, ty), self.use_address(address)) {
+            (reg, Place { mem, sym: None }) => self.store_register(ty, reg, mem),
+            (reg, place) => self.access(store_form(ty).reg(reg), place),
+        }
     }
 
     fn define_flag(&mut self, dst: Val, cond: Cond) {

@@ -5,7 +5,7 @@
 //! allocated, so any sequence may use them for a moment. Registers that an instruction has asked for stay locked
 //! until it ends.
 
-use x86::{Form, Inst, Mem, Reg, RegSet, Rm, Size, Target, table};
+use x86::{Form, Inst, Mem, Reg, RegSet, Rm, Segment, Size, Target, table};
 
 use super::Emitter;
 use crate::abi::CALLER_SAVED;
@@ -79,12 +79,18 @@ fn class(ty: Ty) -> RegSet {
     if ty.is_int() { INT_REGS } else { VECTOR_REGS }
 }
 
+/// The size of an operation on at least 32 bits.
+#[inline(always)]
+pub(super) fn word_size(ty: Ty) -> Size {
+    if ty == Ty::I64 { Size::Q } else { Size::D }
+}
+
 /// The instruction that loads a `ty`, and its size. Narrow integers are widened, to avoid merging with old bits.
 #[inline]
 pub(super) fn load_form(ty: Ty) -> Inst {
     const FORMS: [&Form; 8] =
         [table::MOVZB, table::MOVZW, table::MOV, table::MOV, table::MOVSS, table::MOVSD, table::MOVUPS, table::FLDT];
-    Inst::new(FORMS[ty as usize], if ty == Ty::I64 { Size::Q } else { Size::D })
+    Inst::new(FORMS[ty as usize], word_size(ty))
 }
 
 #[inline]
@@ -136,7 +142,7 @@ impl Emitter<'_, '_> {
         if let ValueState { home: Home(0), ty: Some(ty), .. } = self.values[val.index()] {
             let home = self.temporary(ty);
             self.values[val.index()].home = home;
-            self.out.inst(store_form(ty).reg(reg).rm(self.home_memory(home)));
+            self.store_register(ty, reg, self.home_memory(home));
         }
     }
 
@@ -184,22 +190,36 @@ impl Emitter<'_, '_> {
     }
 
     /// Records that `reg` now holds the result `val`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn define(&mut self, val: Val, reg: Reg) {
         let state = self.values[val.index()];
         self.occupy(reg, val);
         let dying = self.registers.dying;
         self.registers.dying = if state.last_use == 0 { dying.with(reg) } else { dying.without(reg) };
         if let (Home(1..), Some(ty)) = (state.home, state.ty) {
-            self.out.inst(store_form(ty).reg(reg).rm(self.home_memory(state.home)));
+            self.store_register(ty, reg, self.home_memory(state.home));
         }
     }
 
-    #[inline]
     pub(super) fn copy(&mut self, to: Reg, from: Reg) {
-        if to != from {
-            let inst = if to.is_gpr() { Inst::new(table::MOV, Size::Q) } else { Inst::new(table::MOVAPS, Size::D) };
-            self.out.inst(inst.reg(to).rm(from));
+        match to.is_gpr() {
+            _ if to == from => {}
+            true => self.out.common_inst(|| Inst::new(table::MOV, Size::Q).reg(to).rm(from)),
+            false => self.out.inst(Inst::new(table::MOVAPS, Size::D).reg(to).rm(from)),
+        }
+    }
+
+    pub(super) fn load_register(&mut self, ty: Ty, reg: Reg, mem: Mem) {
+        match ty {
+            Ty::I32 | Ty::I64 => self.out.common_inst(|| Inst::new(table::MOV, word_size(ty)).reg(reg).rm(mem)),
+            _ => self.out.inst(load_form(ty).reg(reg).rm(mem)),
+        }
+    }
+
+    pub(super) fn store_register(&mut self, ty: Ty, reg: Reg, mem: Mem) {
+        match ty {
+            Ty::I32 | Ty::I64 => self.out.common_inst(|| Inst::new(table::MOV_MR, word_size(ty)).reg(reg).rm(mem)),
+            _ => self.out.inst(store_form(ty).reg(reg).rm(mem)),
         }
     }
 
@@ -213,7 +233,7 @@ impl Emitter<'_, '_> {
     /// Leaves the flags alone.
     pub(super) fn load_integer(&mut self, reg: Reg, value: i64) {
         let inst = match value {
-            0..=0xffff_ffff => Inst::new(table::MOV_RI, Size::D).reg(reg),
+            0..=0xffff_ffff => return self.out.common_inst(|| Inst::new(table::MOV_RI, Size::D).reg(reg).imm(value)),
             -0x8000_0000..0 => Inst::new(table::MOV_I, Size::Q).rm(reg),
             _ => Inst::new(table::MOVABS, Size::Q).reg(reg),
         };
@@ -238,7 +258,7 @@ impl Emitter<'_, '_> {
         }
         match self.function.def(val) {
             Def::Result(own, _) | Def::Param(own, _) => {
-                self.out.inst(load_form(own).reg(reg).rm(self.home_memory(self.state(val).home)));
+                self.load_register(own, reg, self.home_memory(self.state(val).home));
             }
             Def::Bits(bits) if reg.is_gpr() => {
                 self.load_integer(reg, if ty == Ty::I64 { bits } else { bits & 0xffff_ffff })
@@ -265,7 +285,7 @@ impl Emitter<'_, '_> {
             }
             def @ (Def::Slot(_) | Def::Incoming | Def::Outgoing) => {
                 let mem = self.frame_memory(def).expect("these are the frame's addresses");
-                self.out.inst(Inst::new(table::LEA, Size::Q).reg(reg).rm(mem));
+                self.out.common_inst(|| Inst::new(table::LEA, Size::Q).reg(reg).rm(mem));
             }
         }
     }
@@ -330,8 +350,20 @@ impl Emitter<'_, '_> {
     }
 
     /// The memory operand for `address`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn use_address(&mut self, address: Address) -> Place {
+        if let Address { base, index: Val::NONE, disp: disp @ 0.., segment: Segment::None, .. } = address {
+            let mem = match self.function.values.get(base.index()) {
+                Some(&Def::Slot(depth)) => Mem::at(Reg::RBP, disp.wrapping_sub((self.locals_top + depth) as i32)),
+                Some(Def::Result(..)) => Mem::at(self.use_reg(base, Ty::I64), disp),
+                _ => return self.use_any_address(address),
+            };
+            return Place { mem, sym: None };
+        }
+        self.use_any_address(address)
+    }
+
+    fn use_any_address(&mut self, address: Address) -> Place {
         let def = self.function.def(address.base);
         let mut place = Place { mem: Mem::at(Reg::NONE, 0), sym: None };
         match (self.frame_memory(def), def) {

@@ -38,7 +38,7 @@ impl<'a> Lower<'a> {
         self.new_value(Def::Result(ty, position))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn emit(&self, ty: Ty, make: impl FnOnce(Val) -> Inst) -> Val {
         let out = &mut *self.out();
         let dst = Val(out.values.len() as u32);
@@ -217,7 +217,7 @@ impl<'a> Lower<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn load_part(&self, ty: Ty, address: Address, volatile: bool) -> Val {
         self.emit(ty, |dst| Inst::Load { ty, volatile, dst, address })
     }

@@ -60,6 +60,20 @@ impl Lower<'_> {
 
     #[inline]
     pub(super) fn passing(&self, sets: [AttrSet; 2]) -> Passing {
+        let mut inert = self.state.inert_attributes.borrow_mut();
+        if sets.iter().all(|set| inert.get(set.index()) == Some(&true)) {
+            return Passing::default();
+        }
+        let passing = self.passing_by_attributes(sets);
+        for set in sets.into_iter().filter(|_| passing == Passing::default() && !self.has_failed.get()) {
+            let len = inert.len().max(set.index() + 1);
+            inert.resize(len, false);
+            inert[set.index()] = true;
+        }
+        passing
+    }
+
+    fn passing_by_attributes(&self, sets: [AttrSet; 2]) -> Passing {
         let mut passing = Passing::default();
         let mut align = None;
         for attribute in sets.into_iter().filter(|set| !set.is_empty()).flat_map(|set| self.module.attrs.iter(set)) {
@@ -395,7 +409,7 @@ impl Lower<'_> {
         };
         returns_it
             && convention == self.entry.convention
-            && self.entry.allows_tail_calls
+            && self.settings.allows_tail_calls
             && !self.out().frame.returns_twice
     }
 

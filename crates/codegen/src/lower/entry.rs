@@ -8,12 +8,34 @@ use super::call::{Passing, Pieces, Registers};
 use super::{Lower, Lowered, Operand, Vals};
 use crate::abi::{Arguments, Convention, INT_ARGS, Piece, Place, Role};
 use crate::lir::{Address, Def, Inst, Label, Loc, Test, Transfer, Ty, Val};
+use crate::{Context, Features};
 
 /// Where glibc keeps the stack protector's value, in the thread's control block.
 pub(super) const STACK_GUARD_OFFSET: i32 = 40;
 /// The System V register save area: six integer registers, then eight vector registers.
 const SAVED_INT_BYTES: i64 = 48;
 const SAVED_BYTES: i64 = SAVED_INT_BYTES + 8 * 16;
+
+/// What a function's string attributes say. Looking them up is slow, and many functions have the same.
+#[derive(Clone, Copy)]
+pub(super) struct Settings {
+    pub features: Features,
+    pub allows_tail_calls: bool,
+    probes_stack: bool,
+    realigns_stack: bool,
+}
+
+impl Settings {
+    pub fn new(context: &Context, attrs: AttrSet) -> Self {
+        let text = |key| context.module.string_attr(attrs, key);
+        Self {
+            features: context.features_with(attrs),
+            allows_tail_calls: text("disable-tail-calls") != Some(b"true"),
+            probes_stack: text("probe-stack").is_some(),
+            realigns_stack: text("stackrealign").is_some(),
+        }
+    }
+}
 
 /// What the rest of a function needs to know about how it was entered.
 #[derive(Default)]
@@ -22,7 +44,6 @@ pub(super) struct Entry {
     pub result_passing: Passing,
     /// The `sret` or hidden pointer, which is also returned.
     pub result_pointer: Option<Val>,
-    pub allows_tail_calls: bool,
     /// The registers that may hold variable arguments, which a `musttail` call passes on.
     pub unnamed_registers: Vec<Transfer>,
     /// The places that the named arguments took, and the register save area.
@@ -39,7 +60,6 @@ impl Lower<'_> {
         let mut entry = Entry {
             convention: self.convention(function.convention),
             result_passing: self.passing([attrs.result(function.attrs), AttrSet::default()]),
-            allows_tail_calls: module.string_attr(own, "disable-tail-calls") != Some(b"true"),
             ..Entry::default()
         };
         if !function.gc.is_empty() {
@@ -52,10 +72,10 @@ impl Lower<'_> {
         {
             let frame = &mut self.out().frame;
             frame.preserved = entry.convention.preserved();
-            frame.probes = module.string_attr(own, "probe-stack").is_some();
+            frame.probes = self.settings.probes_stack;
             frame.naked = naked;
             frame.omits_traps = !self.context.options.traps_unreachable && !self.context.has_debug_info;
-            let forced = module.string_attr(own, "stackrealign").map(|_| 16);
+            let forced = self.settings.realigns_stack.then_some(16);
             frame.realign =
                 attrs.get(own, AttrKind::StackAlignment).map(|align| (align.int() as u32).max(16)).or(forced);
         }

@@ -12,8 +12,16 @@ const INLINE_BYTES: i64 = 128;
 
 impl Lower<'_> {
     /// Where the pointer `value` points.
-    #[inline]
+    #[inline(always)]
     pub(super) fn address(&self, value: Value) -> Address {
+        match self.lowered(value) {
+            Some(Lowered::Operand(Operand { ty: Type::PTR, val, .. })) => Address::at(val, 0),
+            Some(Lowered::Address(address)) if self.type_of(value) == Type::PTR => address,
+            _ => self.other_address(value),
+        }
+    }
+
+    fn other_address(&self, value: Value) -> Address {
         let address = self.pointer(value);
         match self.type_of(value) {
             Type::PTR => address,
@@ -130,7 +138,10 @@ impl Lower<'_> {
     pub(super) fn alloca(&self, ty: Type, allocated: Type, count: Value, align: Align) -> Operand {
         let (size, align) = (self.layout(allocated).size, align.bytes());
         let padding = align.saturating_sub(16);
-        let count = self.cast(CastOp::ZExt, self.operand(count), Type::I64).val;
+        let count = match count.as_const().and_then(|count| count.as_immediate()) {
+            Some((_, 1)) => Val::small(1),
+            _ => self.cast(CastOp::ZExt, self.operand(count), Type::I64).val,
+        };
         let start = match self.known(count).filter(|_| self.block.get() == Block::ENTRY) {
             Some(count) => {
                 let bytes = self.checked_frame_size(size.saturating_mul(count as u64).saturating_add(padding));
@@ -153,7 +164,7 @@ impl Lower<'_> {
         Operand::one(ty, self.int_imm(IntOp::And, Ty::I64, end, -(align as i64)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(&self, ty: Type, address: Address, volatile: bool) -> Operand {
         match Self::plain_part(ty) {
             Some(part) => Operand::one(ty, self.load_part(part, address, volatile)),
@@ -255,7 +266,7 @@ impl Lower<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&self, value: Operand, address: Address, volatile: bool) {
         match Self::plain_part(value.ty) {
             Some(part) => self.store_part(part, value.val, address, volatile),

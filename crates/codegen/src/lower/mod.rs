@@ -37,7 +37,7 @@ use smallvec::SmallVec;
 use crate::lir::{Address, Function, Inst, Label, Val};
 use crate::{Context, Features};
 use control::BlockState;
-use entry::Entry;
+use entry::{Entry, Settings};
 use shape::Shape;
 
 pub use constant::THREAD_LOCAL_LOOKUP;
@@ -102,7 +102,9 @@ pub struct Legaliser {
     part_counts: RefCell<HashMap<Type, u64>>,
     /// For each global seen as a callee, the intrinsic's name without `llvm.`, or nothing.
     intrinsics: RefCell<Vec<Option<&'static str>>>,
-    last_features: Option<(AttrSet, Features)>,
+    /// For each set of attributes, whether it is known to change nothing in how a value is passed.
+    inert_attributes: RefCell<Vec<bool>>,
+    settings: HashMap<AttrSet, Settings>,
 }
 
 /// The legaliser at work on one function.
@@ -112,6 +114,7 @@ struct Lower<'a> {
     id: GlobalId,
     body: &'a Body,
     features: Features,
+    settings: Settings,
     state: &'a Legaliser,
     entry: Entry,
     /// The IR block and instruction being lowered.
@@ -130,7 +133,7 @@ struct Lower<'a> {
 impl Legaliser {
     /// Lowers the function `id`, whose code is `body`.
     pub fn run(&mut self, context: &Context, id: GlobalId, body: &Body) -> Result<&mut Function, Diagnostic> {
-        let features = self.features_of(context, id);
+        let settings = self.settings_of(context, id);
         self.function.get_mut().reset();
         self.values.clear();
         self.values.resize(body.inst_count(), Cell::new(Lowered::Operand(Operand::VOID)));
@@ -147,7 +150,8 @@ impl Legaliser {
             module: context.module,
             id,
             body,
-            features,
+            features: settings.features,
+            settings,
             state: self,
             entry: Entry::default(),
             block: Cell::new(Block::ENTRY),
@@ -162,13 +166,10 @@ impl Legaliser {
         Ok(self.function.get_mut())
     }
 
-    fn features_of(&mut self, context: &Context, id: GlobalId) -> Features {
+    fn settings_of(&mut self, context: &Context, id: GlobalId) -> Settings {
         let module = context.module;
         let attrs = module[id].as_function().map(|function| module.attrs.function(function.attrs)).unwrap_or_default();
-        match self.last_features {
-            Some((known, features)) if known == attrs => features,
-            _ => self.last_features.insert((attrs, context.features_with(attrs))).1,
-        }
+        *self.settings.entry(attrs).or_insert_with(|| Settings::new(context, attrs))
     }
 }
 
@@ -227,8 +228,21 @@ impl Lower<'_> {
         self.state.values[inst.index()].set(lowered);
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&self, value: Value) -> Operand {
+        match self.lowered(value) {
+            Some(Lowered::Operand(operand)) => operand,
+            _ => self.other_operand(value),
+        }
+    }
+
+    /// What `value` has become, if it is an argument or instruction.
+    #[inline(always)]
+    fn lowered(&self, value: Value) -> Option<Lowered> {
+        Some(self.state.values[value.as_inst()?.index()].get())
+    }
+
+    fn other_operand(&self, value: Value) -> Operand {
         match value.kind() {
             ValueKind::Inst(inst) => match self.state.values[inst.index()].get() {
                 Lowered::Operand(operand) => operand,

@@ -70,6 +70,7 @@ impl<'a> Lower<'a> {
     pub(super) fn shape(&self, ty: Type) -> Shape {
         match [1, 8, 16, 32, 64, 64, 128].get(ty.index()) {
             Some(&bits) => Shape::Int(bits),
+            None if ty == Type::VOID => Shape::Void,
             None => self.uncommon_shape(ty),
         }
     }

@@ -1,4 +1,4 @@
-//! A module as AT&T assembly for GNU as and LLVM.
+//! A module as assembly for GNU as and LLVM.
 
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
@@ -144,6 +144,7 @@ pub(crate) fn begin_function(stream: &mut Stream, landing_table: Option<(Sym, La
 pub(crate) fn end_function(stream: &mut Stream, has_landing_table: bool) {
     if stream.is_text() {
         let sym = Sym::Global(stream.owner());
+        stream.mark_instructions(false);
         stream.about("\t.size\t", sym, "");
         stream.about(", .-", sym, "\n\t.cfi_endproc\n");
         if has_landing_table {
@@ -340,7 +341,11 @@ pub fn write_assembly(
     if !module.inline_asm.is_empty() {
         text.extend_from_slice(b"\t.att_syntax\n");
     }
-    let new_compiler = || Compiler::with_stream(context, Stream::new(module, true));
+    let new_compiler = || {
+        let mut stream = Stream::new(module, true);
+        stream.is_intel = context.options.intel_syntax;
+        Compiler::with_stream(context, stream)
+    };
     let produce = |compiler: &mut _, index: usize, out: &mut Vec<u8>| {
         if writer.loose().error.as_ref().is_some_and(|&(first, _)| first < index) {
             return;

@@ -283,6 +283,9 @@ impl Body {
     /// The type of any operand of this body.
     #[inline(always)]
     pub fn value_type(&self, module: &Module, value: Value) -> Type {
+        if let Some(packed) = self.insts.get(value.0 as usize) {
+            return packed.ty;
+        }
         match value.kind() {
             ValueKind::Inst(inst) => self.ty(inst),
             ValueKind::Const(constant) => module.const_type(constant),

@@ -247,7 +247,7 @@ impl Packed {
     pub fn unpack<'a>(&self, pool: &'a [u32]) -> Op<'a> {
         let Self { small, bits, words: [a, b], .. } = *self;
         let (code, flags, extra) = (u64::from(small), Flags::from_bits_retain(bits), bits >> ACCESS_BITS);
-        let access = Access {
+        let access = || Access {
             align: Align((bits & 63) as u8),
             volatile: bits & 64 != 0,
             ordering: ordering(bits >> 7),
@@ -282,12 +282,12 @@ impl Packed {
                 inalloca: bits & 1 != 0,
                 swifterror: bits & 2 != 0,
             },
-            Opcode::Load => Op::Load { address: Value(a), access },
-            Opcode::Store => Op::Store { value: Value(a), address: Value(b), access },
+            Opcode::Load => Op::Load { address: Value(a), access: access() },
+            Opcode::Store => Op::Store { value: Value(a), address: Value(b), access: access() },
             Opcode::Fence => Op::Fence { ordering: ordering(bits), scope: SyncScope(small) },
             Opcode::AtomicRmw => {
                 let op = RmwOp::from_code(extra.into()).unwrap_or(RmwOp::Xchg);
-                Op::AtomicRmw { op, address: Value(a), value: Value(b), access }
+                Op::AtomicRmw { op, address: Value(a), value: Value(b), access: access() }
             }
             Opcode::Freeze => Op::Freeze(Value(a)),
             Opcode::VaArg => Op::VaArg(Value(a)),
@@ -326,7 +326,7 @@ impl Packed {
                 address: Value(at(0)),
                 expected: Value(at(1)),
                 new: Value(at(2)),
-                access,
+                access: access(),
                 failure: ordering(extra),
                 weak: extra & 8 != 0,
             },

@@ -5,8 +5,7 @@ use super::{Expr, Syntax};
 use crate::{Cond, Form, Inst, Reg, Rm, Size, Slot, Target, Vex, table};
 
 #[rustfmt::skip]
-const SYNONYMS: [(&str, &str); 22] = [
-    ("cbw", "cbtw"), ("cwde", "cwtl"), ("cdqe", "cltq"), ("cwd", "cwtd"), ("cdq", "cltd"), ("cqo", "cqto"),
+const SYNONYMS: [(&str, &str); 16] = [
     ("sal", "shl"), ("salb", "shlb"), ("salw", "shlw"), ("sall", "shll"), ("salq", "shlq"), ("ud2a", "ud2"),
     ("wait", "fwait"), ("loopz", "loope"), ("loopnz", "loopne"), ("fucompi", "fucomip"), ("fcompi", "fcomip"),
     ("fildq", "fildll"), ("fistpq", "fistpll"), ("stosd", "stosl"), ("lodsd", "lodsl"), ("scasd", "scasl"),
@@ -65,7 +64,7 @@ fn respell_x87(name: &mut String, operands: &mut Vec<Operand>, syntax: Syntax) {
 }
 
 fn respell(name: &mut String, operands: &mut Vec<Operand>, syntax: Syntax) {
-    if let Some((_, usual)) = SYNONYMS.iter().find(|(synonym, _)| synonym == name) {
+    if let Some((_, usual)) = SYNONYMS.iter().chain(&crate::print::INTEL_NAMES).find(|(synonym, _)| synonym == name) {
         *name = (*usual).into();
     }
     let stem = name.trim_start_matches('v');

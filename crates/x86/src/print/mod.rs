@@ -1,8 +1,13 @@
-//! Instructions to AT&T syntax, as GNU as and LLVM read it.
+//! Instructions to AT&T or Intel syntax, as GNU as and LLVM read them.
+
+mod intel;
+
+pub(crate) use intel::INTEL_NAMES;
+pub use intel::{is_reserved_in_intel, print_intel};
 
 use crate::{Inst, Mem, Prefix, Reg, Rm, Segment, Size, Slot, Target, Vex};
 
-/// Appends `inst` to `text`, with no indentation or line end. `target` writes the name of its symbol, if it has one.
+/// Appends `inst` to `text` in AT&T syntax, with no indentation or line end. `target` writes the name of its symbol, if it has one.
 pub fn print(inst: &Inst, text: &mut Vec<u8>, target: &mut dyn FnMut(&mut Vec<u8>)) {
     let mut printer = Printer { inst, text, target };
     printer.mnemonic();
@@ -26,17 +31,17 @@ impl Printer<'_> {
     /// Words are a few bytes long, so a loop beats a call to `memcpy`.
     #[inline]
     fn word(&mut self, word: &str) {
-        for &byte in word.as_bytes() {
-            self.text.push(byte);
-        }
+        self.text.extend(word.bytes());
     }
 
     fn number(&mut self, value: i64) {
         self.word(itoa::Buffer::new().format(value));
     }
 
-    fn mnemonic(&mut self) {
-        let Inst { form, vex, prefix, cond, size, rm, .. } = *self.inst;
+    /// What comes before the form's name.
+    #[inline]
+    fn prefixes(&mut self) {
+        let Inst { form, vex, prefix, .. } = *self.inst;
         match prefix {
             Prefix::None => {}
             Prefix::Lock => self.word("lock "),
@@ -46,6 +51,11 @@ impl Printer<'_> {
         if vex != Vex::None && !form.is_vex_only() {
             self.text.push(b'v');
         }
+    }
+
+    fn mnemonic(&mut self) {
+        let Inst { form, vex, cond, size, rm, .. } = *self.inst;
+        self.prefixes();
         self.word(form.name());
         if form.is_conditional() {
             self.word(cond.name());
