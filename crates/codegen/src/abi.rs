@@ -24,10 +24,12 @@ const INT_RESULTS: [Reg; 3] = [Reg::RAX, Reg::RDX, Reg::RCX];
 /// A calling convention that we implement.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Convention {
-    /// System V, which `fastcc` and `coldcc` also follow.
+    /// System V, which `coldcc` also follows.
     #[default]
     SystemV,
-    /// System V, except that the callee removes its stack arguments, so that any call can be a tail call.
+    /// System V, with a third register for floating-point results.
+    Fast,
+    /// The same, and the callee removes its stack arguments, so that any call can be a tail call.
     Tail,
     /// System V, with nearly all general-purpose registers preserved.
     PreserveMost,
@@ -44,7 +46,8 @@ impl Convention {
     #[inline]
     pub fn of(convention: CallingConv) -> Option<Self> {
         Some(match convention {
-            CallingConv::C | CallingConv::FAST | CallingConv::COLD | CallingConv::X86_64_SYSV => Self::SystemV,
+            CallingConv::C | CallingConv::COLD | CallingConv::X86_64_SYSV => Self::SystemV,
+            CallingConv::FAST => Self::Fast,
             CallingConv::TAIL => Self::Tail,
             CallingConv::PRESERVE_MOST => Self::PreserveMost,
             CallingConv::PRESERVE_ALL => Self::PreserveAll,
@@ -58,7 +61,7 @@ impl Convention {
     pub fn preserved(self) -> RegSet {
         let most = RegSet::GPRS.difference(RegSet::of(&[Reg::R11, Reg::RBP, Reg::RSP]));
         match self {
-            Self::SystemV | Self::Tail => CALLEE_SAVED,
+            Self::SystemV | Self::Fast | Self::Tail => CALLEE_SAVED,
             Self::PreserveMost => most,
             Self::PreserveAll => most.union(RegSet::XMMS),
             Self::Ghc => RegSet::EMPTY,
@@ -84,6 +87,8 @@ pub enum Role {
     Low,
     /// The half that follows.
     High,
+    /// It is placed on its own, but as a result only in one of the first so many vector registers.
+    Limited(u8),
     /// A static chain: the `nest` attribute.
     Chain,
 }
@@ -176,14 +181,22 @@ impl Arguments {
 }
 
 /// Hands out registers to the pieces of a result, in order.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Results {
+    /// How many vector registers can hold a `float` or `double`.
+    float_limit: u8,
     ints: u8,
     vectors: u8,
     x87: u8,
 }
 
 impl Results {
+    /// No pieces yet.
+    pub fn new(convention: Convention) -> Self {
+        let float_limit = if matches!(convention, Convention::Fast | Convention::Tail) { 3 } else { 2 };
+        Self { float_limit, ints: 0, vectors: 0, x87: 0 }
+    }
+
     /// The register of the next piece. If there is none, the whole result goes through a hidden pointer.
     #[inline]
     pub fn place(&mut self, piece: Piece) -> Option<Loc> {
@@ -196,8 +209,9 @@ impl Results {
         let vector = |number| Loc::Reg(Reg::xmm(number));
         match piece.ty {
             Ty::V128 if piece.role == Role::High => Some(Loc::Upper(Reg::xmm(self.vectors - 1))),
+            _ if let Role::Limited(limit) = piece.role => take(&mut self.vectors, limit).map(vector),
             Ty::V128 => take(&mut self.vectors, 4).map(vector),
-            Ty::F32 | Ty::F64 if self.vectors < 2 => take(&mut self.vectors, 2).map(vector),
+            Ty::F32 | Ty::F64 if self.vectors < self.float_limit => take(&mut self.vectors, 4).map(vector),
             Ty::F32 | Ty::F64 | Ty::F80 => take(&mut self.x87, 2).map(|_| Loc::X87),
             _ => take(&mut self.ints, 3).map(|index| Loc::Reg(INT_RESULTS[usize::from(index)])),
         }

@@ -4,6 +4,7 @@ use ir_core::{AttrKind, AttrSet, CallingConv, CastOp, Constant, FloatKind, Op, T
 use smallvec::SmallVec;
 use x86::{Reg, RegSet};
 
+use super::float::is_short;
 use super::shape::{Shape, Vector, VectorForm, float_part};
 use super::{Lower, Operand, Vals};
 use crate::abi::{Arguments, CALLEE_SAVED, Convention, Piece, Place, Results, Role};
@@ -44,6 +45,10 @@ enum VectorPassing {
     /// As a vector of these wider lanes.
     Widened(Type),
     Lanes,
+}
+
+fn pair(ty: Ty) -> [Piece; 2] {
+    [Role::Low, Role::High].map(|role| Piece { ty, role })
 }
 
 impl Lower<'_> {
@@ -107,14 +112,21 @@ impl Lower<'_> {
         if vector.total_bits() >= 512 && self.features.contains(Features::AVX512F) {
             self.refuse(Type::VOID, "passing a vector in an AVX-512 register");
         }
+        let lane_bits = vector.bits.next_power_of_two().max(128 / vector.len).max(8);
         match vector.form {
-            _ if vector.len == 1 && vector.element != Type::HALF => VectorPassing::Lanes,
-            VectorForm::Chunks if vector.len.is_power_of_two() || vector.total_bits() <= widest => {
+            _ if vector.len == 1 && !vector.element.as_float().is_some_and(is_short) => VectorPassing::Lanes,
+            VectorForm::Chunks if vector.len.is_power_of_two() => VectorPassing::Chunks,
+            VectorForm::Chunks if vector.element.as_float().is_some_and(is_short) && vector.len < 8 => {
                 VectorPassing::Chunks
             }
-            VectorForm::Bits if vector.len.is_power_of_two() && vector.bits < 64 => {
-                let bits = vector.bits.next_power_of_two().max(128 / vector.len).max(8);
-                VectorPassing::Widened(self.ints_like(bits, ty))
+            // Lanes are added up to a power of two, and widened up to 128 bits, but only if that gives one register.
+            VectorForm::Chunks if (128..=widest).contains(&(vector.len.next_power_of_two() * vector.bits)) => {
+                VectorPassing::Chunks
+            }
+            VectorForm::Bits
+                if vector.len.is_power_of_two() && vector.bits < 64 && lane_bits * vector.len <= widest =>
+            {
+                VectorPassing::Widened(self.ints_like(lane_bits, ty))
             }
             _ => VectorPassing::Lanes,
         }
@@ -122,21 +134,27 @@ impl Lower<'_> {
 
     /// Appends the pieces that a `ty` is passed as.
     pub(super) fn pieces(&self, ty: Type, pieces: &mut Pieces) {
+        // Only on its own is it kept together.
+        if ty == Type::I128 { pieces.extend(pair(Ty::I64)) } else { self.member_pieces(ty, pieces) }
+    }
+
+    fn member_pieces(&self, ty: Type, pieces: &mut Pieces) {
         let alone = |ty| Piece { ty, role: Role::Alone };
-        let pair = |ty| [Role::Low, Role::High].map(|role| Piece { ty, role });
         match self.shape(ty) {
             Shape::Void => {}
-            Shape::Int(128) => pieces.extend(pair(Ty::I64)),
             Shape::Int(bits) => pieces.extend((0..bits.div_ceil(64)).map(|_| alone(Ty::holding(bits).max(Ty::I32)))),
-            Shape::Float(FloatKind::Half | FloatKind::BFloat) => pieces.push(alone(Ty::F32)),
+            Shape::Float(FloatKind::Half | FloatKind::BFloat) => {
+                pieces.push(Piece { ty: Ty::F32, role: Role::Limited(3) })
+            }
+            Shape::Float(FloatKind::Fp128) => pieces.push(Piece { ty: Ty::V128, role: Role::Limited(2) }),
             Shape::Float(kind) => pieces.push(alone(float_part(kind))),
             Shape::Vector(vector) => match (self.vector_passing(ty, vector), vector.total_bits().div_ceil(128)) {
                 (VectorPassing::Chunks, chunks @ 2..) if self.features.contains(Features::AVX) => {
                     (0..chunks / 2).for_each(|_| pieces.extend(pair(Ty::V128)));
                 }
                 (VectorPassing::Chunks, chunks) => pieces.extend((0..chunks).map(|_| alone(Ty::V128))),
-                (VectorPassing::Widened(wider), _) => self.pieces(wider, pieces),
-                (VectorPassing::Lanes, _) => (0..vector.len).for_each(|_| self.pieces(vector.element, pieces)),
+                (VectorPassing::Widened(wider), _) => self.member_pieces(wider, pieces),
+                (VectorPassing::Lanes, _) => (0..vector.len).for_each(|_| self.member_pieces(vector.element, pieces)),
             },
             Shape::Aggregate if self.flat_count(ty) > MAX_PIECES => {
                 self.refuse(
@@ -144,7 +162,7 @@ impl Lower<'_> {
                     format_args!("passing an aggregate of more than {MAX_PIECES} scalars by value"),
                 );
             }
-            Shape::Aggregate => self.each_leaf(ty, 0, &mut |leaf, _| self.pieces(leaf, pieces)),
+            Shape::Aggregate => self.each_leaf(ty, 0, &mut |leaf, _| self.member_pieces(leaf, pieces)),
         }
     }
 
@@ -208,14 +226,14 @@ impl Lower<'_> {
 
     /// The registers that return a `ty`; none if it goes through a hidden pointer.
     #[inline]
-    pub(super) fn result_registers(&self, ty: Type) -> Option<Registers> {
+    pub(super) fn result_registers(&self, ty: Type, convention: Convention) -> Option<Registers> {
         let mut registers = Registers::new();
         match Self::plain_part(ty) {
             _ if ty == Type::VOID => {}
             Some(part) if part.is_int() => registers.push((Loc::Reg(Reg::RAX), part.max(Ty::I32))),
             _ if self.is_in_memory(ty) => return None,
             _ => {
-                let (mut pieces, mut results) = (Pieces::new(), Results::default());
+                let (mut pieces, mut results) = (Pieces::new(), Results::new(convention));
                 self.pieces(ty, &mut pieces);
                 for piece in pieces {
                     registers.push((results.place(piece)?, piece.ty));
@@ -250,7 +268,7 @@ impl Lower<'_> {
         if let Some((size, align)) = passing.copy {
             let is_indirect = request.convention == Convention::Win64;
             let copy = match is_indirect {
-                true => Address::at(self.slot(size, 16), 0),
+                true => Address::at(self.aligned_slot(size.into(), align.max(16).into()), 0),
                 false => Address::at(Val::OUTGOING, arguments.stack(size.max(1), align) as i32),
             };
             self.copy_memory(copy, Address::at(a.val, 0), self.imm(size.into()), false, false);
@@ -267,7 +285,7 @@ impl Lower<'_> {
         for (piece, val) in pieces.into_iter().zip(vals) {
             if Self::is_passed_by_address(request.convention, piece) {
                 if piece.role != Role::High {
-                    copy = self.slot(32, 16);
+                    copy = self.aligned_slot(32, if piece.role == Role::Low { 32 } else { 16 });
                     self.pass(arguments, pointer, copy, transfers);
                 }
                 self.store_part(piece.ty, val, Address::at(copy, if piece.role == Role::High { 16 } else { 0 }), false);
@@ -292,12 +310,12 @@ impl Lower<'_> {
     fn call(&self, request: Request, args: impl Iterator<Item = (Operand, Passing)>) -> Option<Operand> {
         let word = Piece { ty: Ty::I64, role: Role::Alone };
         let (mut arguments, mut transfers) = (Arguments::new(request.convention), SmallVec::new());
-        let registers = self.result_registers(request.result);
+        let registers = self.result_registers(request.result, request.convention);
         let is_forced = request.tail == TailKind::MustTail
             || (request.tail == TailKind::Tail && request.convention == Convention::Tail);
         let result_slot = registers.is_none().then(|| match self.entry.result_pointer {
             Some(own) if is_forced => own,
-            _ => self.slot_for(request.result),
+            _ => self.aligned_slot(self.layout(request.result).size, self.layout(request.result).align.bytes().max(16)),
         });
         result_slot.into_iter().for_each(|slot| self.pass(&mut arguments, word, slot, &mut transfers));
         let mut passes_own_result_pointer = self.entry.result_pointer.is_none();
@@ -407,10 +425,13 @@ impl Lower<'_> {
             Op::Ret(None) => self.body.ty(inst) == Type::VOID,
             _ => false,
         };
-        returns_it
-            && convention == self.entry.convention
-            && self.settings.allows_tail_calls
-            && !self.out().frame.returns_twice
+        let is_like_c = |convention| matches!(convention, Convention::SystemV | Convention::Fast);
+        let agrees = convention == self.entry.convention
+            || (is_like_c(convention)
+                && is_like_c(self.entry.convention)
+                && self.flat_count(self.body.ty(inst)) < 3
+                && self.vector_of(self.body.ty(inst)).is_none());
+        returns_it && agrees && self.settings.allows_tail_calls && !self.out().frame.returns_twice
     }
 
     /// Lowers a `call`, or the call of an `invoke`. None if it has ended the block.

@@ -96,7 +96,7 @@ impl Lower<'_> {
         let mut arguments = Arguments::new(convention);
         // Every piece with its place; `byval` memory has no piece.
         let mut places = SmallVec::<[(Option<Piece>, Place); 8]>::new();
-        let has_hidden_pointer = self.result_registers(result).is_none();
+        let has_hidden_pointer = self.result_registers(result, convention).is_none();
         if has_hidden_pointer {
             places.push((Some(word), arguments.place(word)));
         }
@@ -261,7 +261,7 @@ impl Lower<'_> {
 
     pub(super) fn return_(&self, value: Operand) {
         let (mut vals, mut transfers) = (Vals::new(), SmallVec::<[Transfer; 4]>::new());
-        match (self.result_registers(value.ty), self.entry.result_pointer) {
+        match (self.result_registers(value.ty, self.entry.convention), self.entry.result_pointer) {
             (Some(registers), _) if !registers.is_empty() => {
                 self.split(value, self.entry.result_passing, &mut vals);
                 transfers.extend(registers.into_iter().zip(vals).map(|((loc, ty), val)| Transfer { val, ty, loc }));

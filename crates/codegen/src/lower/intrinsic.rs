@@ -40,6 +40,8 @@ impl Lower<'_> {
             self.x86_intrinsic(name, ty, &args)
         } else if let Some(name) = name.strip_prefix("experimental.constrained.") {
             self.constrained(name, ty, call.args, &args)
+        } else if let Some(name) = name.strip_prefix("vp.") {
+            self.predicated(name, ty, call.args, &args)
         } else {
             self.computed_intrinsic(name, ty, &args).or_else(|| self.system_intrinsic(name, ty, call.args, &args))
         };
@@ -108,11 +110,11 @@ impl Lower<'_> {
         (self.concatenate(Type::I64, halves, 32), Operand::one(Type::I32, vals[2]))
     }
 
-    /// Runs assembly that takes `argument` in `rdi`, and gives what it leaves in `eax`.
-    fn fixed_assembly(&self, text: &str, argument: Val) -> Val {
+    /// Runs assembly that takes `argument` in `rdi`, and gives what it leaves in `rax`.
+    pub(super) fn fixed_assembly(&self, text: &str, argument: Val) -> Val {
         let callee =
             Callee::Assembly { text: text.as_bytes().into(), targets: Span::default(), origin: self.inst.get() };
-        self.in_registers(callee, &[(Reg::RDI, argument)], &[(Reg::RAX, Ty::I32)])[0]
+        self.in_registers(callee, &[(Reg::RDI, argument)], &[(Reg::RAX, Ty::I64)])[0]
     }
 
     fn read_register(&self, reg: Reg) -> Val {
@@ -155,7 +157,7 @@ impl Lower<'_> {
             | "strip.invariant.group"
             | "preserve.static.offset"
             | "callbr.landingpad" => return Some(args[0]),
-            "invariant.start" | "get.dynamic.area.offset" => return Some(self.zero(ty)),
+            "invariant.start" | "readsteadycounter" | "get.dynamic.area.offset" => return Some(self.zero(ty)),
             "allow.runtime.check"
             | "type.test"
             | "public.type.test"
@@ -241,6 +243,9 @@ impl Lower<'_> {
                 let shifted = self.lshr(self.number(ty, 0b00_10_11_01), self.binary_imm(BinaryOp::And, mode, 6));
                 return Some(self.binary_imm(BinaryOp::And, shifted, 3));
             }
+            "get.fpenv" | "get.fpmode" | "set.fpenv" | "set.fpmode" | "reset.fpenv" | "reset.fpmode" => {
+                return Some(self.float_environment(name, ty, args.first().copied()));
+            }
             "set.rounding" => {
                 let shifted = self.lshr(self.number(Type::I32, 0b01_10_00_11), self.add(args[0], args[0]));
                 let mode = self.binary_imm(BinaryOp::Shl, self.binary_imm(BinaryOp::And, shifted, 3), 10);
@@ -249,6 +254,17 @@ impl Lower<'_> {
             _ => return None,
         }
         Some(Operand::VOID)
+    }
+
+    /// Passes the floating-point environment or modes to or from the C library, for which -1 points to the default.
+    fn float_environment(&self, name: &str, ty: Type, state: Option<Operand>) -> Operand {
+        let size = state.map_or(ty, |state| state.ty);
+        let slot = Address::at(self.slot(self.width(size).div_ceil(8).max(32), 16), 0);
+        state.into_iter().for_each(|state| self.store(state, slot, false));
+        let pointer = if name.starts_with("reset") { self.imm(-1) } else { slot.base };
+        let function = format!("fe{}", name.trim_start_matches("re").replace(".fp", ""));
+        self.library_call(&function, Type::I32, &[Operand::one(Type::PTR, pointer)]);
+        self.load(ty, slot, false)
     }
 
     fn fill_with_pattern(&self, to: Address, pattern: Operand, count: Operand) {

@@ -137,31 +137,36 @@ impl Lower<'_> {
     #[inline]
     pub(super) fn alloca(&self, ty: Type, allocated: Type, count: Value, align: Align) -> Operand {
         let (size, align) = (self.layout(allocated).size, align.bytes());
-        let padding = align.saturating_sub(16);
         let count = match count.as_const().and_then(|count| count.as_immediate()) {
             Some((_, 1)) => Val::small(1),
             _ => self.cast(CastOp::ZExt, self.operand(count), Type::I64).val,
         };
-        let start = match self.known(count).filter(|_| self.block.get() == Block::ENTRY) {
-            Some(count) => {
-                let bytes = self.checked_frame_size(size.saturating_mul(count as u64).saturating_add(padding));
-                let slot = self.slot(bytes, align.min(16) as u32);
-                if let (1, Some(part)) = (count, Self::plain_part(allocated).filter(|part| part.is_int())) {
-                    self.out().scalar_slots.push((slot, part));
-                }
-                slot
-            }
-            None => {
-                let bytes = self.int_imm(IntOp::Mul, Ty::I64, count, size as i64);
-                let a = self.int_imm(IntOp::Add, Ty::I64, bytes, padding as i64);
-                self.emit(Ty::I64, |dst| Inst::GrowStack { dst, a })
-            }
+        let Some(count) = self.known(count).filter(|_| self.block.get() == Block::ENTRY) else {
+            let bytes = self.int_imm(IntOp::Mul, Ty::I64, count, size as i64);
+            let a = self.int_imm(IntOp::Add, Ty::I64, bytes, align.saturating_sub(16) as i64);
+            return Operand::one(ty, self.align_up(self.emit(Ty::I64, |dst| Inst::GrowStack { dst, a }), align));
         };
-        if padding == 0 {
-            return Operand::one(ty, start);
+        let slot = self.aligned_slot(size.saturating_mul(count as u64), align);
+        if let (1, ..=16, Some(part)) = (count, align, Self::plain_part(allocated).filter(|part| part.is_int())) {
+            self.out().scalar_slots.push((slot, part));
         }
-        let end = self.int_imm(IntOp::Add, Ty::I64, start, padding as i64);
-        Operand::one(ty, self.int_imm(IntOp::And, Ty::I64, end, -(align as i64)))
+        Operand::one(ty, slot)
+    }
+
+    /// The address of new memory in the frame, with any alignment.
+    #[inline]
+    pub(super) fn aligned_slot(&self, size: u64, align: u64) -> Val {
+        let bytes = self.checked_frame_size(size.saturating_add(align.saturating_sub(16)));
+        self.align_up(self.slot(bytes, align.min(16) as u32), align)
+    }
+
+    /// Rounds up an address that is aligned to `align` or to 16, whichever is less.
+    #[inline]
+    fn align_up(&self, start: Val, align: u64) -> Val {
+        if align <= 16 {
+            return start;
+        }
+        self.int_imm(IntOp::And, Ty::I64, self.int_imm(IntOp::Add, Ty::I64, start, align as i64 - 16), -(align as i64))
     }
 
     #[inline(always)]

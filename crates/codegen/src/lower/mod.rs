@@ -20,6 +20,7 @@ mod integer;
 mod intrinsic;
 mod math;
 mod memory;
+mod predicated;
 mod shape;
 mod vector;
 mod vector_intrinsic;

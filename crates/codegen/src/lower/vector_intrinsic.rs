@@ -53,6 +53,23 @@ impl Lower<'_> {
             "masked.store" | "masked.scatter" | "masked.compressstore" => {
                 Some(self.masked(name, args[1], args[2], args[0], false))
             }
+            "experimental.vector.compress" => {
+                let start = (args[2], self.zero(Type::I32));
+                let place = |(packed, next), (lane, is_on)| {
+                    let packed = self.select(is_on, self.insert_element(packed, lane, next), packed);
+                    (packed, self.add(next, self.with_width(is_on, 32, false)))
+                };
+                Some(self.lanes(args[0]).into_iter().zip(self.lanes(args[1])).fold(start, place).0)
+            }
+            "experimental.vector.extract.last.active" => {
+                let lanes = self.lanes(args[0]).into_iter().zip(self.lanes(args[1]));
+                Some(lanes.fold(args[2], |last, (lane, is_on)| self.select(is_on, lane, last)))
+            }
+            "experimental.vector.match" => {
+                let is_found = |needle| self.icmp(IntPredicate::Eq, args[0], self.splat_if_vector(args[0].ty, needle));
+                let any = self.lanes(args[1]).into_iter().map(is_found).fold(self.zero(ty), |a, b| self.or(a, b));
+                Some(self.and(any, args[2]))
+            }
             "matrix.transpose" => {
                 let (rows, columns) = (constant(1)?, constant(2)?);
                 pick(args[0], args[0], &|at| at % columns * rows + at / columns)
@@ -82,16 +99,19 @@ impl Lower<'_> {
                 self.icmp_imm(IntPredicate::Ne, mask, 0)
             });
         }
-        let combine = |a, b| match (BinaryOp::from_keyword(operation.as_bytes()), operation.strip_prefix('f')) {
+        let mut lanes = args.iter().flat_map(|&arg| self.lanes(arg));
+        let first = lanes.next()?;
+        lanes.try_fold(first, |a, b| self.reduction_step(operation, a, b))
+    }
+
+    pub(super) fn reduction_step(&self, operation: &str, a: Operand, b: Operand) -> Option<Operand> {
+        match (BinaryOp::from_keyword(operation.as_bytes()), operation.strip_prefix('f')) {
             (Some(op), _) => Some(self.binary(op, a, b)),
             (None, Some(extreme)) => {
                 Some(self.float_extreme(extreme.starts_with("max"), extreme.ends_with("imum"), a, b))
             }
-            (None, None) => self.integer_intrinsic(operation, ty, &[a, b]),
-        };
-        let mut lanes = args.iter().flat_map(|&arg| self.lanes(arg));
-        let first = lanes.next()?;
-        lanes.try_fold(first, combine)
+            (None, None) => self.integer_intrinsic(operation, a.ty, &[a, b]),
+        }
     }
 
     /// Loads or stores the lanes that `mask` selects. Each other lane accesses a harmless slot instead.

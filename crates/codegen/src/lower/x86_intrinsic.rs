@@ -91,6 +91,26 @@ impl Lower<'_> {
                 self.execute_on(plain(mnemonic)?, args[0].val);
                 Operand::VOID
             }
+            "flagsreadu" => Operand::one(ty, self.fixed_assembly("pushfq; popq %rax", Val::ZERO)),
+            "flagswriteu" => {
+                self.fixed_assembly("pushq %rdi; popfq", args[0].val);
+                Operand::VOID
+            }
+            "rdfsbase" | "rdgsbase" => {
+                let inst = Inst::new(plain(stem)?, size);
+                Operand::one(ty, self.in_registers(Callee::Machine(inst), &[], &[(Reg::RAX, Ty::I64)])[0])
+            }
+            "wrfsbase" | "wrgsbase" => {
+                let inst = Inst::new(plain(stem)?, Ty::holding(self.width(args[0].ty)).size());
+                self.in_registers(Callee::Machine(inst), &[(Reg::RAX, args[0].val)], &[]);
+                Operand::VOID
+            }
+            "xsave" | "xrstor" => {
+                let inst = Inst::new(plain(mnemonic)?, Size::D).rm(x86::Mem::at(Reg::RDI, 0));
+                let inputs = [(Reg::RDI, args[0].val), (Reg::RDX, args[1].val), (Reg::RAX, args[2].val)];
+                self.in_registers(Callee::Machine(inst), &inputs, &[]);
+                Operand::VOID
+            }
             "rdtsc" => self.read_counter(table::RDTSC, Val::ZERO).0,
             "xgetbv" | "rdpmc" => self.read_counter(plain(mnemonic)?, args[0].val).0,
             "rdtscp" => self.aggregate(ty, &<[Operand; 2]>::from(self.read_counter(table::RDTSCP, Val::ZERO))),
