@@ -35,6 +35,17 @@ impl Output<'_> {
         self.is_stdout() && std::io::stdout().is_terminal()
     }
 
+    /// Refuses to let `tool` write bitcode to a terminal, unless it is forced.
+    pub fn check_binary(self, tool: &str, is_forced: bool) -> Result<(), Report> {
+        if self.is_terminal() && !is_forced {
+            return Err(Report::error(
+                tool,
+                "bitcode would garble the terminal; name a file with -o, or insist with -f",
+            ));
+        }
+        Ok(())
+    }
+
     /// Whether a failure part of the way through leaves no trace, as with a regular file.
     pub fn is_replaced_whole(self) -> bool {
         !self.is_stdout() && self.0.metadata().map_or(!self.0.is_symlink(), |metadata| metadata.is_file())

@@ -75,12 +75,6 @@ impl Flow {
         self.places[block.index()]
     }
 
-    /// Whether `block` existed when the body was analysed.
-    #[inline]
-    pub fn knows(&self, block: Block) -> bool {
-        block.index() < self.places.len()
-    }
-
     /// The blocks where the dominance of `block` ends: those that it does not strictly dominate, but one of whose
     /// predecessors it does.
     pub fn frontier(&self, body: &impl Edges, block: Block) -> &[Block] {
@@ -101,6 +95,14 @@ impl Flow {
             frontiers
         });
         &frontiers[block.index()]
+    }
+
+    /// Finds where a variable that is defined in `pending` needs a `phi`: the iterated frontier. `mark` is called at
+    /// least once for each such block, and must return true the first time only. `pending` is left empty.
+    pub fn place_phis(&self, body: &impl Edges, pending: &mut Vec<Block>, mut mark: impl FnMut(Block) -> bool) {
+        while let Some(block) = pending.pop() {
+            pending.extend(self.frontier(body, block).iter().copied().filter(|&join| mark(join)));
+        }
     }
 
     /// The natural loops.

@@ -146,6 +146,12 @@ impl Module {
         id
     }
 
+    /// The function `id`, to be changed. Unlike indexing, this keeps the table of names.
+    pub fn function_mut(&mut self, id: GlobalId) -> Option<&mut Function> {
+        self.adopt_late_declarations();
+        self.globals[id.index()].as_function_mut()
+    }
+
     /// Makes room for `count` more globals.
     pub fn reserve_globals(&mut self, count: usize) {
         self.globals.reserve(count);

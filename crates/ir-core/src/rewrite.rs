@@ -75,22 +75,14 @@ impl Module {
         });
     }
 
-    /// The function and block of every `blockaddress` that has been made, in no meaningful order.
-    pub fn block_addresses(&self) -> impl Iterator<Item = (GlobalId, Block)> + '_ {
-        (1..self.constants.id_limit()).filter_map(|id| match self.constant(Const::interned(id)) {
-            Constant::BlockAddress { function, block } => Some((function, block)),
-            _ => None,
-        })
-    }
-
     /// Takes the loaded body out of a function, which stays a definition.
     pub fn take_body(&mut self, function: GlobalId) -> Option<Body> {
-        self[function].as_function_mut()?.body.take().map(|body| *body)
+        self.function_mut(function)?.body.take().map(|body| *body)
     }
 
     /// Makes `body` the code of a function.
     pub fn set_body(&mut self, function: GlobalId, body: Body) {
-        if let Some(function) = self[function].as_function_mut() {
+        if let Some(function) = self.function_mut(function) {
             (function.is_definition, function.body) = (true, Some(Box::new(body)));
         }
     }

@@ -57,6 +57,12 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// What is wrong, whichever kind of fault it is.
+    pub fn into_diagnostic(self) -> Diagnostic {
+        let (Self::Invalid(problem) | Self::DebugInfo(problem)) = self;
+        problem
+    }
+
     fn locate(self, add_place: impl FnOnce(Diagnostic) -> Diagnostic) -> Self {
         match self {
             Self::Invalid(problem) => Self::Invalid(add_place(problem)),
@@ -147,6 +153,20 @@ impl Context<'_> {
     fn int_of(self, md: Md) -> Option<u64> {
         self.module.const_as_u64(md.as_const()?)
     }
+}
+
+/// Checks the whole of a module whose bodies are loaded, such as one that was built or edited.
+pub fn verify(module: &Module) -> Result<(), Diagnostic> {
+    let (verifier, functions) = (Verifier::default(), module.definitions());
+    let check =
+        |(): &mut (), &id: &GlobalId| module[id].body().map_or(Ok(()), |body| verifier.check_body(module, id, body));
+    let weight = ir_core::BodySource::weight(&ir_core::InMemory, module);
+    let bodies = || parallel::map(&functions, weight, || (), check).into_iter().collect::<Check>();
+    verifier
+        .check_module(module)
+        .and_then(|()| bodies())
+        .and_then(|()| verifier.finish(module))
+        .map_err(Fault::into_diagnostic)
 }
 
 impl Verifier {

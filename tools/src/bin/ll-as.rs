@@ -35,12 +35,7 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
         return Ok(());
     }
     let path = ll_tools::output_path(arguments.output.as_deref(), &arguments.input, &["ll"], "bc");
-    if Output(&path).is_terminal() && !arguments.force {
-        return Err(Report::error(
-            "ll-as",
-            "bitcode would garble the terminal; name a file with -o, or insist with -f",
-        ));
-    }
+    Output(&path).check_binary("ll-as", arguments.force)?;
     Output(&path).write(|out| ir_bitcode::write(&module, out))
 }
 

@@ -451,6 +451,13 @@ impl Body {
         bytemuck::cast_slice(&self.pool[self.arg_lists[index as usize].range()])
     }
 
+    /// The constants in metadata operands, argument lists and debug records.
+    pub fn metadata_constants(&self) -> impl Iterator<Item = crate::Const> + '_ {
+        let lists = (0..self.arg_lists.len() as u32).flat_map(|list| self.arg_list(list));
+        let records = self.records.iter().flat_map(|record| [&record.value, &record.address]);
+        self.metadata_operands.iter().chain(lists).chain(records).filter_map(|md| md.as_const())
+    }
+
     /// Replaces each piece of metadata that can be a local: in operands, argument lists and debug records.
     /// Readers resolve [`Md::forward`] placeholders for later instructions with it.
     pub fn map_local_metadata(&mut self, mut map: impl FnMut(Md) -> Md) {

@@ -228,6 +228,15 @@ pub fn instruction_text(module: &Module, body: &Body, inst: Inst) -> String {
     })
 }
 
+/// One function or other global as text.
+pub fn global_text(module: &Module, id: GlobalId) -> String {
+    excerpt(module, |shared| {
+        let mut printer = Printer::new(shared);
+        printer.global(id);
+        printer.out
+    })
+}
+
 /// One metadata node as text, for a message.
 pub fn node_text(module: &Module, node: Md) -> String {
     excerpt(module, |shared| {

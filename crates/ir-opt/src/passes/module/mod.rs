@@ -1,0 +1,4 @@
+//! Passes over the whole module. They work on closed bodies.
+
+pub mod constants;
+pub mod dead_globals;
