@@ -17,6 +17,7 @@ mod jit;
 pub mod lir;
 mod lower;
 mod output;
+mod sequences;
 mod stream;
 mod symbol;
 pub mod unwind;

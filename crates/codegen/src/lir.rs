@@ -288,6 +288,9 @@ pub enum Inst {
     Block(Label),
     /// What follows comes from this instruction, or from others with the same source location.
     Location(ir_core::Inst),
+    /// From here on, the variable of this debug record has the value `a`, or none. This is not a use of `a`, which
+    /// need not have been computed.
+    DebugValue { record: u32, a: Val },
     /// Receives registers on entry to the function or to a landing pad: a span of [`Function::transfers`].
     Receive(Span),
     Copy { ty: Ty, dst: Val, a: Val },
@@ -386,6 +389,8 @@ pub struct Function {
     pub caught_types: Vec<Const>,
     /// The blocks whose address may be jumped to.
     pub addressed_blocks: Vec<(Block, Label)>,
+    /// The blocks that the program says are seldom reached.
+    pub unlikely: Vec<Label>,
     /// The frame slots that hold one integer and could live in a register, unless their address is used.
     pub scalar_slots: Vec<(Val, Ty)>,
     /// Each debug record whose operand is in the frame or points into it: its index in the body, and that place.
@@ -433,7 +438,7 @@ impl Function {
     pub fn reset(&mut self) {
         macro_rules! clear { ($($field:ident)*) => { $(self.$field.clear();)* } }
         clear!(insts values params jump_args labels calls transfers wide_constants symbols landings caught_types);
-        clear!(block_positions addressed_blocks scalar_slots variables);
+        clear!(block_positions addressed_blocks unlikely scalar_slots variables);
         self.values.extend([Def::Bits(0), Def::Incoming, Def::Outgoing]);
         self.frame = Frame::default();
     }
@@ -460,6 +465,13 @@ impl Function {
         if let Def::Bits(bits) = self.def(val) { Some(bits) } else { None }
     }
 
+    /// `val` as an immediate operand of an instruction on `ty`, if it can be one.
+    #[inline]
+    pub fn immediate(&self, val: Val, ty: Ty) -> Option<i32> {
+        let bits = self.constant(val)?;
+        i32::try_from(ir_core::sign_extend(bits as u64, ty.bits().min(64))).ok()
+    }
+
     /// The bits of `val`, if it is any constant.
     pub fn wide_constant(&self, val: Val) -> Option<u128> {
         match self.def(val) {
@@ -474,7 +486,8 @@ impl Function {
     pub fn each_operand(&self, inst: &Inst, mut visit: impl FnMut(Val)) {
         macro_rules! visit { ($($val:expr),*) => {{ $(visit($val);)* }} }
         match *inst {
-            Inst::Block(_) | Inst::Location(_) | Inst::Receive(_) | Inst::ReadRegister { .. } | Inst::Trap => {}
+            Inst::Block(_) | Inst::Location(_) | Inst::DebugValue { .. } => {}
+            Inst::Receive(_) | Inst::ReadRegister { .. } | Inst::Trap => {}
             Inst::Copy { a, .. }
             | Inst::Bits { a, .. }
             | Inst::Extend { a, .. }

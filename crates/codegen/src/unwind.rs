@@ -17,15 +17,18 @@ const ENCODING_OMITTED: u8 = 0xff;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cfi {
     /// The stack pointer before the call that entered the function is now `reg + offset`.
-    Frame(Reg, u8),
+    Frame(Reg, u32),
     /// The caller's value of `reg` is now kept this many bytes below that.
     Saved(Reg, u32),
+    /// The caller's value of `reg` is in it.
+    Restored(Reg),
 }
 
 impl Cfi {
     pub(crate) fn print(self, stream: &mut Stream) {
         match self {
             Self::Frame(reg, offset) => stream.directive(".cfi_def_cfa", &[reg.dwarf_number().into(), offset.into()]),
+            Self::Restored(reg) => stream.directive(".cfi_restore", &[reg.dwarf_number().into()]),
             Self::Saved(reg, below) => stream.directive(".cfi_offset", &[reg.dwarf_number().into(), -i64::from(below)]),
         }
     }
@@ -62,7 +65,11 @@ pub(crate) fn encode_rules(rules: &[(u32, Cfi)], out: &mut Vec<u8>) {
         }
         position = offset;
         match rule {
-            Cfi::Frame(reg, offset) => out.extend([0x0c, reg.dwarf_number(), offset]),
+            Cfi::Frame(reg, offset) => {
+                out.extend([0x0c, reg.dwarf_number()]);
+                push_uleb(out, offset.into());
+            }
+            Cfi::Restored(reg) => out.push(0xc0 | reg.dwarf_number()),
             Cfi::Saved(reg, below) => {
                 out.push(0x80 | reg.dwarf_number());
                 push_uleb(out, u64::from(below / 8));

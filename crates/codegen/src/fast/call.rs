@@ -2,21 +2,16 @@
 
 use ir_core::Diagnostic;
 use smallvec::SmallVec;
-use x86::{Inst, Mem, Reg, RegSet, Size, Target, Vex, table};
+use x86::{Inst, Mem, Reg, RegSet, Size, Vex, table};
 
 use super::Emitter;
-use super::registers::{SCRATCH, VECTOR_SCRATCH, store_form};
 use crate::abi::CALLER_SAVED;
 use crate::lir::{Call, Callee, Loc, Span, Transfer, Ty, Val};
+use crate::sequences::{self, SCRATCH, VECTOR_SCRATCH, store_form};
 use crate::unwind::CallSite;
-use crate::{RelocKind, Sym, assembly};
 
 /// Where the caller's `rbp` is kept, and so where an argument in `rbp` arrives and leaves.
 const SAVED_RBP: Mem = Mem::at(Reg::RBP, 0);
-
-fn transfer_to(form: &'static x86::Form, size: Size) -> Inst {
-    Inst { target: Target::Immediate, ..Inst::new(form, size) }
-}
 
 impl Emitter<'_, '_> {
     /// Defines the values that have just arrived in registers.
@@ -149,16 +144,7 @@ impl Emitter<'_, '_> {
             in_rbp.into_iter().for_each(|slot| self.out.inst(Inst::new(table::MOV, Size::Q).reg(Reg::RBP).rm(slot)));
         }
         let start = call.landing.map(|_| self.out.here());
-        match call.callee {
-            Callee::Direct(sym) => self.out.call(sym),
-            Callee::Indirect(_) => self.out.inst(Inst::new(table::CALL_INDIRECT, Size::Q).rm(SCRATCH)),
-            Callee::TlsAddress(sym) => self.call_tls_get_addr(sym),
-            Callee::Machine(inst) => self.out.inst(inst),
-            Callee::Assembly { ref text, targets, origin } => {
-                let targets = &self.function.labels[targets.range()];
-                assembly::write_inline(self.out, text, targets).map_err(|error| error.at_inst(origin))?;
-            }
-        }
+        sequences::call(self.out, self.function, &call.callee)?;
         if let (Some(start), Some(landing)) = (start, call.landing) {
             self.emitted.call_sites.push(CallSite { start, end: self.out.here(), landing });
         }
@@ -173,25 +159,11 @@ impl Emitter<'_, '_> {
         Ok(())
     }
 
-    /// The padding makes the sequence as long as those that the linker may replace it with.
-    fn call_tls_get_addr(&mut self, sym: Sym) {
-        let argument = Inst::new(table::LEA, Size::Q).reg(Reg::RDI).rm(Mem::at(Reg::RIP, 0));
-        self.out.int(0x66, 1);
-        self.out.inst_with_symbol(Inst { target: Target::Displacement, ..argument }, sym, RelocKind::TlsDescriptor);
-        self.out.int(0x6666, 2);
-        self.out.int(0x48, 1);
-        let function = Sym::named(self.out.module(), "__tls_get_addr");
-        self.out.call(function);
-    }
-
     pub(super) fn tail_call(&mut self, call: &Call) {
         self.send_arguments(call, |_| SAVED_RBP);
         let passed = self.registers_of(call.args);
         self.leave_for_tail_call(call, passed);
-        match call.callee {
-            Callee::Direct(sym) => self.out.inst_with_symbol(transfer_to(table::JMP, Size::D), sym, RelocKind::Call),
-            _ => self.out.inst(Inst::new(table::JMP_INDIRECT, Size::Q).rm(SCRATCH)),
-        }
+        sequences::jump_to_callee(self.out, &call.callee);
         self.resume_frame();
     }
 
@@ -206,10 +178,7 @@ impl Emitter<'_, '_> {
         self.send(&self.function.transfers[results.range()]);
         self.restore_registers(self.registers_of(results));
         self.leave();
-        match self.function.frame.popped_bytes {
-            0 => self.out.common_inst(|| Inst::new(table::RET, Size::Q)),
-            bytes => self.out.inst(Inst::new(table::RET_I, Size::Q).imm(bytes.into())),
-        }
+        self.out.inst(sequences::return_form(&self.function.frame));
         self.resume_frame();
     }
 }

@@ -4,8 +4,9 @@
 use x86::{Cond, Inst, Mem, Reg, Rm, Size, Slot, Vex, table};
 
 use super::Emitter;
-use super::registers::{Home, SCRATCH, store_form};
+use super::registers::Home;
 use crate::lir::{FloatOp, Ty, Val};
+use crate::sequences::{SCRATCH, convert_form, float_form, pop_x87_form, push_x87_form, store_form};
 
 const ST0: Reg = Reg::gpr(0);
 const ST1: Reg = Reg::gpr(1);
@@ -17,15 +18,9 @@ fn plain(form: &'static x86::Form) -> Inst {
 impl Emitter<'_, '_> {
     /// Pushes a float or a signed integer onto the x87 stack.
     pub(super) fn push_x87(&mut self, val: Val, ty: Ty) {
-        let inst = plain(match ty {
-            Ty::F80 => table::FLDT,
-            Ty::F64 => table::FLDL,
-            Ty::F32 => table::FLDS,
-            Ty::I64 => table::FILDLL,
-            _ => table::FILDL,
-        });
-        if self.function.wide_constant(val).is_some() {
-            let label = self.pooled(val);
+        let inst = push_x87_form(ty);
+        if let Some(bits) = self.function.wide_constant(val) {
+            let label = self.pool.constant(self.out, bits);
             return self.out.inst_at_label(inst, label);
         }
         let mut home = self.state(val).home;
@@ -47,13 +42,8 @@ impl Emitter<'_, '_> {
 
     /// Pops the x87 stack into the float `dst`.
     pub(super) fn pop_x87(&mut self, dst: Val, ty: Ty) {
-        let form = match ty {
-            Ty::F32 => table::FSTPS,
-            Ty::F64 => table::FSTPL,
-            _ => table::FSTPT,
-        };
         let memory = self.result_memory(dst, ty);
-        self.out.inst(plain(form).rm(memory));
+        self.out.inst(pop_x87_form(ty).rm(memory));
     }
 
     pub(super) fn select_x87(&mut self, cond: Cond, dst: Val, a: Val, b: Val) {
@@ -79,28 +69,19 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn float(&mut self, op: FloatOp, ty: Ty, dst: Val, a: Val, b: Val) {
-        let [single, double, extended] = match op {
-            FloatOp::Add => [table::ADDSS, table::ADDSD, table::FADDP],
-            FloatOp::Sub => [table::SUBSS, table::SUBSD, table::FSUBRP],
-            FloatOp::Mul => [table::MULSS, table::MULSD, table::FMULP],
-            FloatOp::Div => [table::DIVSS, table::DIVSD, table::FDIVRP],
-            FloatOp::Sqrt => [table::SQRTSS, table::SQRTSD, table::FSQRT],
-            FloatOp::Neg => [table::FCHS; 3],
-            FloatOp::Abs => [table::FABS; 3],
-        };
         if ty == Ty::F80 {
             self.push_x87(a, ty);
             if b == Val::NONE {
-                self.out.inst(plain(extended));
+                self.out.inst(float_form(op, ty));
             } else {
                 self.push_x87(b, ty);
-                self.out.inst(plain(extended).rm(ST1));
+                self.out.inst(float_form(op, ty).rm(ST1));
             }
             return self.pop_x87(dst, ty);
         }
         let b = (b != Val::NONE).then(|| self.use_rm(b, ty));
         let reg = self.take(a, ty);
-        self.out.inst(plain(if ty == Ty::F32 { single } else { double }).reg(reg).rm(b.unwrap_or(Rm::Reg(reg))));
+        self.out.inst(float_form(op, ty).reg(reg).rm(b.unwrap_or(Rm::Reg(reg))));
         self.define(dst, reg);
     }
 
@@ -109,20 +90,12 @@ impl Emitter<'_, '_> {
             self.push_x87(a, from);
             return if to.is_int() { self.truncate_x87(dst) } else { self.pop_x87(dst, to) };
         }
-        let inst = match (from, to) {
-            (Ty::F32, Ty::F64) => plain(table::CVTSS2SD),
-            (Ty::F64, Ty::F32) => plain(table::CVTSD2SS),
-            (Ty::F32, _) => Inst::new(table::CVTTSS2SI, to.size()),
-            (Ty::F64, _) => Inst::new(table::CVTTSD2SI, to.size()),
-            (_, Ty::F32) => Inst::new(table::CVTSI2SS, from.size()),
-            _ => Inst::new(table::CVTSI2SD, from.size()),
-        };
         let (source, reg) = (self.use_rm(a, from), self.allocate(to));
         if !to.is_int() {
             // The conversion merges into the old contents, and so would wait for them.
             self.out.inst(plain(table::XORPS).reg(reg).rm(reg));
         }
-        self.out.inst(inst.reg(reg).rm(source));
+        self.out.inst(convert_form(from, to).reg(reg).rm(source));
         self.define(dst, reg);
     }
 

@@ -3,15 +3,13 @@
 //! growing the stack moves nothing else.
 
 use ir_core::Diagnostic;
-use x86::{Cond, Inst, Mem, Reg, RegSet, Size, table};
+use x86::{Mem, Reg, RegSet, table};
 
 use super::Emitter;
-use super::registers::{SCRATCH, VECTOR_SCRATCH, load_form, store_form};
 use crate::abi::CALLER_SAVED;
 use crate::lir::{Call, Frame, Ty, Val};
+use crate::sequences::{self, VECTOR_SCRATCH, load_form, quad, store_form};
 use crate::unwind::Cfi;
-
-const PAGE: i64 = 4096;
 
 pub(super) fn saved_registers(frame: &Frame, homes: RegSet) -> RegSet {
     if frame.naked {
@@ -34,16 +32,7 @@ pub(super) fn save_area_bytes(saved: RegSet) -> u32 {
     save_slots(saved).last().map_or(0, |(.., depth)| depth.next_multiple_of(16))
 }
 
-fn quad(form: &'static x86::Form) -> Inst {
-    Inst::new(form, Size::Q)
-}
-
 impl Emitter<'_, '_> {
-    fn outgoing_bytes(&self) -> u32 {
-        let frame = &self.function.frame;
-        frame.outgoing_bytes.next_multiple_of(frame.realign.unwrap_or(16))
-    }
-
     pub(super) fn prologue(&mut self) -> Result<(), Diagnostic> {
         let frame = &self.function.frame;
         if frame.naked {
@@ -51,7 +40,7 @@ impl Emitter<'_, '_> {
         }
         let size = i64::from(self.locals_bottom)
             + i64::from(self.registers.deepest_spill.next_multiple_of(16))
-            + i64::from(self.outgoing_bytes());
+            + i64::from(sequences::outgoing_bytes(frame));
         if size > i64::from(i32::MAX) {
             return Err(Diagnostic::new("the function's stack frame is larger than 2 GiB"));
         }
@@ -60,13 +49,7 @@ impl Emitter<'_, '_> {
         self.out.cfi(Cfi::Saved(Reg::RBP, 16));
         self.copy(Reg::RBP, Reg::RSP);
         self.out.cfi(Cfi::Frame(Reg::RBP, 16));
-        if frame.probes && size >= PAGE {
-            self.out.inst(quad(table::LEA).reg(SCRATCH).rm(Mem::at(Reg::RSP, -size as i32)));
-            self.lower_stack_to_scratch();
-        } else if size != 0 {
-            self.out.inst(quad(if size < 128 { table::SUB_S8 } else { table::SUB_I }).rm(Reg::RSP).imm(size));
-        }
-        self.realign(Reg::RSP);
+        sequences::reserve_stack(self.out, frame, size as i32);
         for (reg, ty, depth) in save_slots(self.saved) {
             self.out.inst(store_form(ty).reg(reg).rm(Mem::at(Reg::RBP, -(depth as i32))));
             if reg.is_gpr() {
@@ -76,35 +59,9 @@ impl Emitter<'_, '_> {
         Ok(())
     }
 
-    fn realign(&mut self, reg: Reg) {
-        if let Some(align) = self.function.frame.realign {
-            self.out.inst(quad(table::AND_I).rm(reg).imm(-i64::from(align)));
-        }
-    }
-
-    /// Moves the stack pointer down to the address in the scratch register, touching each page on the way.
-    fn lower_stack_to_scratch(&mut self) {
-        let next_page = self.out.here();
-        self.out.inst(quad(table::TEST).reg(Reg::RSP).rm(Mem::at(Reg::RSP, 0)));
-        self.out.inst(quad(table::SUB_I).rm(Reg::RSP).imm(PAGE));
-        self.out.inst(quad(table::CMP).reg(Reg::RSP).rm(SCRATCH));
-        self.out.jump(Some(Cond::A), next_page);
-        self.copy(Reg::RSP, SCRATCH);
-        self.out.inst(quad(table::TEST).reg(Reg::RSP).rm(Mem::at(Reg::RSP, 0)));
-    }
-
     pub(super) fn grow_stack(&mut self, dst: Val, bytes: Val) {
         let reg = self.take(bytes, Ty::I64);
-        self.copy(SCRATCH, Reg::RSP);
-        self.out.inst(quad(table::SUB).reg(SCRATCH).rm(reg));
-        self.out.inst(quad(table::AND_S8).rm(SCRATCH).imm(-16));
-        self.realign(SCRATCH);
-        if self.function.frame.probes {
-            self.lower_stack_to_scratch();
-        } else {
-            self.copy(Reg::RSP, SCRATCH);
-        }
-        self.out.inst(quad(table::LEA).reg(reg).rm(Mem::at(Reg::RSP, self.outgoing_bytes() as i32)));
+        sequences::grow_stack(self.out, &self.function.frame, reg);
         self.define(dst, reg);
     }
 
@@ -131,35 +88,9 @@ impl Emitter<'_, '_> {
 
     /// Removes the frame, leaving the stack as if our caller had called the callee.
     pub(super) fn leave_for_tail_call(&mut self, call: &Call, passed: RegSet) {
-        // How far the return address moves up, where each function removes its own arguments.
-        let shift =
-            if call.callee_pops { self.function.frame.popped_bytes as i32 - call.stack_bytes as i32 } else { 0 };
-        let carrier = if self.saved.contains(VECTOR_SCRATCH) { None } else { Some(VECTOR_SCRATCH) };
-        let copy_word = |this: &mut Self, to: Mem, from: Mem| match carrier {
-            Some(carrier) => {
-                this.out.inst(load_form(Ty::F64).reg(carrier).rm(from));
-                this.out.inst(store_form(Ty::F64).reg(carrier).rm(to));
-            }
-            None => {
-                this.out.inst(quad(table::PUSH_M).rm(from));
-                this.out.inst(quad(table::POP_M).rm(to));
-            }
-        };
         self.restore_registers(passed);
-        if shift != 0 {
-            // The arguments may overwrite these two, so they wait below the outgoing area.
-            self.out.inst(quad(table::PUSH_M).rm(Mem::at(Reg::RBP, 8)));
-            self.out.inst(quad(table::PUSH_M).rm(Mem::at(Reg::RBP, 0)));
-        }
-        let source = Mem::at(Reg::RSP, if shift != 0 { 16 } else { 0 });
-        for offset in (0..call.stack_bytes as i32).step_by(8).rev() {
-            copy_word(self, Mem::at(Reg::RBP, 16 + shift + offset), source.offset(offset));
-        }
-        if shift != 0 {
-            copy_word(self, Mem::at(Reg::RBP, 8 + shift), Mem::at(Reg::RSP, 8));
-            copy_word(self, Mem::at(Reg::RBP, shift), Mem::at(Reg::RSP, 0));
-            self.out.inst(quad(table::LEA).reg(Reg::RBP).rm(Mem::at(Reg::RBP, shift)));
-        }
+        let carrier = Some(VECTOR_SCRATCH).filter(|&reg| !self.saved.contains(reg));
+        sequences::replace_arguments(self.out, &self.function.frame, call, carrier);
         self.leave();
     }
 }

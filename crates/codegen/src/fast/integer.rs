@@ -4,25 +4,10 @@
 use x86::{Cond, Form, Inst, Reg, RegSet, Rm, Size, table};
 
 use super::Emitter;
-use super::registers::SCRATCH;
 use crate::lir::{BitOp, CheckedOp, IntOp, Test, Ty, Val};
-
-/// An operation's forms with a register or memory, with a small immediate and with a full one.
-type Forms = [&'static Form; 3];
-
-const ADD: Forms = [table::ADD, table::ADD_S8, table::ADD_I];
-const SUB: Forms = [table::SUB, table::SUB_S8, table::SUB_I];
-const AND: Forms = [table::AND, table::AND_S8, table::AND_I];
-const OR: Forms = [table::OR, table::OR_S8, table::OR_I];
-const XOR: Forms = [table::XOR, table::XOR_S8, table::XOR_I];
-const IMUL: Forms = [table::IMUL, table::IMUL_S8, table::IMUL_I];
-const CMP: Forms = [table::CMP, table::CMP_S8, table::CMP_I];
+use crate::sequences::{ADD, AND, CMP, Forms, IMUL, OR, SCRATCH, SUB, XOR, extend_form, load_integer, with_immediate};
 
 const RAX_AND_RDX: RegSet = RegSet::of(&[Reg::RAX, Reg::RDX]);
-
-fn with_immediate(forms: Forms, size: Size, value: i32) -> Inst {
-    Inst::new(if size != Size::B && i8::try_from(value).is_ok() { forms[1] } else { forms[2] }, size).imm(value.into())
-}
 
 impl Emitter<'_, '_> {
     #[inline]
@@ -51,7 +36,7 @@ impl Emitter<'_, '_> {
 
     #[inline]
     fn two_address(&mut self, forms: Forms, ty: Ty, size: Size, a: Val, b: Val) -> Reg {
-        if let Some(value) = self.immediate(b, ty) {
+        if let Some(value) = self.function.immediate(b, ty) {
             let reg = self.take(a, ty);
             let inst = with_immediate(forms, size, value).rm(reg);
             self.out.inst(inst.reg(reg));
@@ -124,7 +109,7 @@ impl Emitter<'_, '_> {
             BitOp::LeadingZeros => (table::BSR, 2 * width - 1),
             BitOp::TrailingZeros => (table::BSF, width),
         };
-        self.load_integer(SCRATCH, if_zero);
+        self.out.inst(load_integer(SCRATCH, if_zero));
         self.out.inst(Inst::new(scan, size).reg(reg).rm(reg));
         self.out.inst(Inst::new(table::CMOV, size).cond(Cond::E).reg(reg).rm(SCRATCH));
         if op == BitOp::LeadingZeros {
@@ -137,11 +122,7 @@ impl Emitter<'_, '_> {
         let source = self.use_rm(a, from);
         self.release_operands();
         let reg = self.allocate(Ty::I64);
-        let inst = match signed {
-            true => Inst::new([table::MOVSB, table::MOVSW, table::MOVSL][from as usize], Size::Q),
-            false => Inst::new([table::MOVZB, table::MOVZW, table::MOV][from as usize], Size::D),
-        };
-        self.out.inst(inst.reg(reg).rm(source));
+        self.out.inst(extend_form(signed, from).reg(reg).rm(source));
         self.define(dst, reg);
     }
 
@@ -151,7 +132,7 @@ impl Emitter<'_, '_> {
         let Test { cond, ty, a, b } = test;
         if !ty.is_int() {
             self.compare_floats(ty, a, b);
-        } else if let Some(value) = self.immediate(b, ty) {
+        } else if let Some(value) = self.function.immediate(b, ty) {
             match self.use_rm(a, ty) {
                 Rm::Reg(reg) if value == 0 => {
                     self.out.common_inst(|| Inst::new(table::TEST, ty.size()).reg(reg).rm(reg))

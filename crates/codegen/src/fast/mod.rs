@@ -8,15 +8,16 @@ mod frame;
 mod integer;
 mod registers;
 
-use ir_core::{Diagnostic, HashMap};
+use ir_core::Diagnostic;
 use x86::{Cond, Mem, Prefix, Reg, RegSet, Size, table};
 
 use crate::Stream;
 use crate::dwarf::{Storage, VariableHome};
 use crate::lir::{Address, Function, Inst, Label, Span, Test, Ty, Val};
+use crate::sequences::{Pool, SCRATCH, load_form, store_form};
 use crate::unwind::CallSite;
 use analysis::Analysis;
-use registers::{Home, Place, Registers, SCRATCH, ValueState, load_form, store_form};
+use registers::{Home, Place, Registers, ValueState};
 
 /// The fast tier's memory, reused from one function to the next.
 #[derive(Default)]
@@ -60,14 +61,6 @@ impl Emitted {
         self.locations.push((reused.map_or_else(|| out.here(), |(label, _)| label), inst));
         self.location_end = Some(out.offset());
     }
-}
-
-/// Constants and jump tables, which follow the function's code.
-#[derive(Default)]
-struct Pool {
-    constants: Vec<(u128, Label)>,
-    known: HashMap<u128, Label>,
-    tables: Vec<(Label, Span)>,
 }
 
 struct Emitter<'a, 'm> {
@@ -132,17 +125,9 @@ impl FastTier {
         preamble(emitter.out)?;
         emitter.prologue()?;
         emitter.out.move_to_front(body_end);
-        emitter.write_pool();
+        emitter.pool.write(emitter.out, function, |label| label);
         emitter.note_variables();
         Ok(())
-    }
-}
-
-impl Pool {
-    fn clear(&mut self) {
-        self.constants.clear();
-        self.known.clear();
-        self.tables.clear();
     }
 }
 
@@ -152,6 +137,7 @@ impl Emitter<'_, '_> {
         match *inst {
             Inst::Block(label) => self.start_block(label),
             Inst::Location(location) => self.emitted.note_location(self.out, location),
+            Inst::DebugValue { .. } => {}
             Inst::Receive(transfers) => self.receive(transfers),
             Inst::Copy { ty: Ty::F80, dst, a } => {
                 self.push_x87(a, Ty::F80);
@@ -278,8 +264,7 @@ impl Emitter<'_, '_> {
     }
 
     fn jump_through_table(&mut self, index: Val, targets: Span) {
-        let label = self.out.new_label();
-        self.pool.tables.push((label, targets));
+        let label = self.pool.table(self.out, targets);
         let (index, entry) = (self.use_reg(index, Ty::I64), self.allocate(Ty::I64));
         self.out.inst_at_label(x86::Inst::new(table::LEA, Size::Q).reg(SCRATCH), label);
         self.out.inst(x86::Inst::new(table::MOVSL, Size::Q).reg(entry).rm(Mem::indexed(SCRATCH, index, 2, 0)));
@@ -320,7 +305,7 @@ impl Emitter<'_, '_> {
             Ty::F64 => Ty::I64,
             _ => ty,
         };
-        match self.immediate(val, as_integer) {
+        match self.function.immediate(val, as_integer) {
             Some(value) => x86::Inst::new(table::MOV_I, as_integer.size()).imm(value.into()),
             None => store_form(ty).reg(self.use_reg(val, ty)),
         }
@@ -349,16 +334,6 @@ impl Emitter<'_, '_> {
         self.define(dst, reg);
     }
 
-    /// The label of the constant `val` in the pool.
-    fn pooled(&mut self, val: Val) -> Label {
-        let bits = self.function.wide_constant(val).expect("only constants are pooled");
-        *self.pool.known.entry(bits).or_insert_with(|| {
-            let label = self.out.new_label();
-            self.pool.constants.push((bits, label));
-            label
-        })
-    }
-
     fn note_variables(&mut self) {
         for &(record, place) in &self.function.variables {
             let Some(memory) = self.frame_memory(self.function.def(place.address.base)) else { continue };
@@ -366,21 +341,6 @@ impl Emitter<'_, '_> {
             let offset = memory.disp.wrapping_add(place.address.disp).wrapping_sub(16);
             let storage = if place.indirect { Storage::InFrame(offset) } else { Storage::FrameAddress(offset) };
             self.emitted.variables.push(VariableHome { record, range: None, storage });
-        }
-    }
-
-    fn write_pool(&mut self) {
-        if !self.pool.constants.is_empty() || !self.pool.tables.is_empty() {
-            self.out.align(16);
-        }
-        for &(bits, label) in &self.pool.constants {
-            self.out.bind(label);
-            self.out.int(bits as u64, 8);
-            self.out.int((bits >> 64) as u64, 8);
-        }
-        for &(label, targets) in &self.pool.tables {
-            self.out.bind(label);
-            self.function.labels[targets.range()].iter().for_each(|&target| self.out.distance(label, target));
         }
     }
 }

@@ -5,15 +5,14 @@
 //! allocated, so any sequence may use them for a moment. Registers that an instruction has asked for stay locked
 //! until it ends.
 
-use x86::{Form, Inst, Mem, Reg, RegSet, Rm, Segment, Size, Target, table};
+use x86::{Inst, Mem, Reg, RegSet, Rm, Segment, Size, Target, table};
 
 use super::Emitter;
 use crate::abi::CALLER_SAVED;
 use crate::lir::{Address, Def, Ty, Val};
+use crate::sequences::{SCRATCH, VECTOR_SCRATCH, load_form, store_form};
 use crate::{RelocKind, Sym};
 
-pub(super) const SCRATCH: Reg = Reg::R11;
-pub(super) const VECTOR_SCRATCH: Reg = Reg::XMM15;
 const INT_REGS: RegSet = CALLER_SAVED.intersection(RegSet::GPRS).without(SCRATCH);
 const VECTOR_REGS: RegSet = RegSet::XMMS.without(VECTOR_SCRATCH);
 
@@ -83,20 +82,6 @@ fn class(ty: Ty) -> RegSet {
 #[inline(always)]
 pub(super) fn word_size(ty: Ty) -> Size {
     if ty == Ty::I64 { Size::Q } else { Size::D }
-}
-
-/// The instruction that loads a `ty`, and its size. Narrow integers are widened, to avoid merging with old bits.
-#[inline]
-pub(super) fn load_form(ty: Ty) -> Inst {
-    const FORMS: [&Form; 8] =
-        [table::MOVZB, table::MOVZW, table::MOV, table::MOV, table::MOVSS, table::MOVSD, table::MOVUPS, table::FLDT];
-    Inst::new(FORMS[ty as usize], word_size(ty))
-}
-
-#[inline]
-pub(super) fn store_form(ty: Ty) -> Inst {
-    const FORMS: [&Form; 4] = [table::MOVSS_MR, table::MOVSD_MR, table::MOVUPS_MR, table::FSTPT];
-    if ty.is_int() { Inst::new(table::MOV_MR, ty.size()) } else { Inst::new(FORMS[ty as usize & 3], Size::D) }
 }
 
 impl Emitter<'_, '_> {
@@ -223,23 +208,6 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// `val` as an immediate operand of an instruction on `ty`, if it can be one.
-    #[inline]
-    pub(super) fn immediate(&self, val: Val, ty: Ty) -> Option<i32> {
-        let bits = self.function.constant(val)?;
-        i32::try_from(ir_core::sign_extend(bits as u64, ty.bits().min(64))).ok()
-    }
-
-    /// Leaves the flags alone.
-    pub(super) fn load_integer(&mut self, reg: Reg, value: i64) {
-        let inst = match value {
-            0..=0xffff_ffff => return self.out.common_inst(|| Inst::new(table::MOV_RI, Size::D).reg(reg).imm(value)),
-            -0x8000_0000..0 => Inst::new(table::MOV_I, Size::Q).rm(reg),
-            _ => Inst::new(table::MOVABS, Size::Q).reg(reg),
-        };
-        self.out.inst(inst.imm(value));
-    }
-
     /// The memory that a frame address points to.
     #[inline]
     pub(super) fn frame_memory(&self, def: Def) -> Option<Mem> {
@@ -260,33 +228,11 @@ impl Emitter<'_, '_> {
             Def::Result(own, _) | Def::Param(own, _) => {
                 self.load_register(own, reg, self.home_memory(self.state(val).home));
             }
-            Def::Bits(bits) if reg.is_gpr() => {
-                self.load_integer(reg, if ty == Ty::I64 { bits } else { bits & 0xffff_ffff })
-            }
-            Def::Bits(0) => self.out.inst(Inst::new(table::XORPS, Size::D).reg(reg).rm(reg)),
-            Def::Bits(_) | Def::WideBits(_) => {
-                let label = self.pooled(val);
-                self.out.inst_at_label(load_form(ty).reg(reg), label);
-            }
-            Def::Symbol(index) => {
-                let (sym, kind) = self.function.symbols[index as usize];
-                let from_memory = |form| Inst {
-                    target: Target::Displacement,
-                    ..Inst::new(form, Size::Q).reg(reg).rm(Mem::at(Reg::RIP, 0))
-                };
-                let inst = match kind {
-                    RelocKind::Relative(_) => from_memory(table::LEA),
-                    RelocKind::TlsOffset => {
-                        Inst { target: Target::Immediate, ..Inst::new(table::MOV_I, Size::Q).rm(reg) }
-                    }
-                    _ => from_memory(table::MOV),
-                };
-                self.out.inst_with_symbol(inst, sym, kind);
-            }
             def @ (Def::Slot(_) | Def::Incoming | Def::Outgoing) => {
                 let mem = self.frame_memory(def).expect("these are the frame's addresses");
                 self.out.common_inst(|| Inst::new(table::LEA, Size::Q).reg(reg).rm(mem));
             }
+            _ => self.pool.load_constant(self.out, self.function, reg, val, ty),
         }
     }
 

@@ -195,6 +195,7 @@ impl Function {
         match inst {
             Inst::Block(_) | Inst::Location(_) | Inst::Receive(_) | Inst::ReadRegister { .. } | Inst::Trap => {}
             Inst::Copy { a, .. }
+            | Inst::DebugValue { a, .. }
             | Inst::Bits { a, .. }
             | Inst::Extend { a, .. }
             | Inst::Convert { a, .. }

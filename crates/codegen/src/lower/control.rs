@@ -3,7 +3,7 @@
 //! Blocks are lowered in source order, except that one waits until a predecessor has been lowered. Everything that
 //! dominates it then has been, and unreachable blocks are never lowered at all.
 
-use ir_core::{Block, Call, Case, Const, Incoming, IntPredicate, Op, Opcode, Type, TypeKind, Value};
+use ir_core::{AttachmentKind, Block, Call, Case, Const, Incoming, IntPredicate, Op, Opcode, Type, TypeKind, Value};
 use x86::{Cond, Reg};
 
 use super::{Lower, Lowered, Operand, Vals};
@@ -11,6 +11,8 @@ use crate::lir::{Address, Clause, Inst, IntOp, Label, Landing, Loc, Span, Test, 
 
 /// A phi with more entries than this is put in a hash table.
 const SEARCHED_ENTRIES: usize = 16;
+/// An edge is unlikely if the other weighs this many times more.
+const UNLIKELY_ODDS: u64 = 100;
 const FEWEST_TABLE_CASES: usize = 4;
 /// A jump table may have this many entries for each case.
 const TABLE_SPARSENESS: u64 = 8;
@@ -156,14 +158,28 @@ impl Lower<'_> {
     #[inline]
     fn edge(&self, target: Block) -> Label {
         match self.state_of(target).edge {
-            _ if !self.has_phis(target) => self.reach(target),
             Some((from, label)) if from == self.block.get() => label,
-            _ => {
-                let label = self.new_label();
-                self.update(target, |state| state.edge = Some((self.block.get(), label)));
-                self.state.edges.borrow_mut().push((label, target));
-                label
-            }
+            _ if !self.has_phis(target) => self.reach(target),
+            _ => self.new_edge(target),
+        }
+    }
+
+    fn new_edge(&self, target: Block) -> Label {
+        let label = self.new_label();
+        self.update(target, |state| state.edge = Some((self.block.get(), label)));
+        self.state.edges.borrow_mut().push((label, target));
+        label
+    }
+
+    /// Marks an edge of the current branch if its weights say that it is seldom taken.
+    pub(super) fn note_unlikely(&self, targets: [Block; 2], condition: Val) {
+        let Some(weights) = self.body.attachment(self.inst.get(), AttachmentKind::PROF) else { return };
+        let weight = |md: &ir_core::Md| self.module.const_as_u64(md.as_const()?);
+        let [.., first, second] = self.module.metadata.elements(weights) else { return };
+        let (Some(first), Some(second), None) = (weight(first), weight(second), self.known(condition)) else { return };
+        if first.min(second) < first.max(second) / UNLIKELY_ODDS && targets[0] != targets[1] {
+            let edge = self.new_edge(targets[usize::from(second < first)]);
+            self.out().unlikely.push(edge);
         }
     }
 

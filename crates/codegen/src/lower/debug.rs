@@ -54,7 +54,7 @@ impl Lower<'_> {
     pub(super) fn prepare_debug_info(&self) -> DebugState {
         let mut state = DebugState::default();
         let gives_value = |record: &&DebugRecord| matches!(record.kind, RecordKind::Value | RecordKind::Assign);
-        for record in self.body.records.iter().filter(gives_value).filter(|_| !self.state.skips_debug_values) {
+        for record in self.body.records.iter().filter(gives_value).filter(|_| !self.state.optimises) {
             let bits = self.fragment(record).map_or(0..u64::MAX, |(start, size)| start..start.saturating_add(size));
             let (shadows, mut ty) =
                 (state.shadows.entry(self.shadow_key(record)).or_default(), self.storable_type(record));
@@ -76,7 +76,16 @@ impl Lower<'_> {
             let place = match record.kind {
                 _ if self.out().frame.naked => None,
                 RecordKind::Declare => self.declared_place(record.value),
-                RecordKind::Assign if self.fragment(record).is_none() => self.declared_place(record.address),
+                RecordKind::Assign
+                    if self.fragment(record).is_none()
+                        && let place @ Some(_) = self.declared_place(record.address) =>
+                {
+                    place
+                }
+                RecordKind::Value | RecordKind::Assign if self.state.optimises => {
+                    self.push(Inst::DebugValue { record: state.next_record as u32, a: self.debug_value(record) });
+                    None
+                }
                 RecordKind::Value => self.shadow_place(record, state),
                 _ => None,
             };
@@ -87,6 +96,16 @@ impl Lower<'_> {
         if own != state.location && own != Md::NULL && self.body.opcode(inst) != Opcode::Phi {
             state.location = own;
             self.push(Inst::Location(inst));
+        }
+    }
+
+    /// The record's value, if that is one that exists already.
+    fn debug_value(&self, record: &DebugRecord) -> Val {
+        let value = record.value.as_value().filter(|_| self.storable_type(record).is_some_and(|ty| ty != Type::I128));
+        match value.map(|value| (value, value.as_inst().map(|inst| self.state.values[inst.index()].get()))) {
+            Some((_, Some(Lowered::Address(address)))) if address == Address::at(address.base, 0) => address.base,
+            Some((value, None | Some(Lowered::Operand(_)))) => self.operand(value).val,
+            _ => Val::NONE,
         }
     }
 
@@ -115,7 +134,7 @@ impl Lower<'_> {
         if matches!(def, Def::Slot(_) | Def::Incoming) && address.index == Val::NONE {
             return Some(VariablePlace { address, indirect: false });
         }
-        (!self.state.skips_debug_values).then(|| {
+        (!self.state.optimises).then(|| {
             let slot = Address::at(self.slot(8, 8), 0);
             self.store_part(Ty::I64, self.lea(address), slot, false);
             VariablePlace { address: slot, indirect: true }

@@ -83,9 +83,9 @@ enum Lowered {
 pub struct Legaliser {
     /// Whether each instruction gets an [`Inst::Location`] where there is no debug info. No tier's code depends on it.
     pub marks_instructions: bool,
-    /// Whether to leave out the stores that only let a debugger find variables. The values that they store need not
-    /// dominate them.
-    pub skips_debug_values: bool,
+    /// Whether the result is for the optimising tier, which is told of unlikely blocks, and gets an
+    /// [`Inst::DebugValue`] in place of each store that only lets a debugger find a variable.
+    pub optimises: bool,
     function: RefCell<Function>,
     values: Vec<Cell<Lowered>>,
     parts: RefCell<Vec<Val>>,
@@ -294,6 +294,9 @@ impl Lower<'_> {
                 return true;
             }
             Op::CondBr { condition, if_true, if_false } => {
+                if self.state.optimises {
+                    self.note_unlikely([if_true, if_false], self.operand(condition).val);
+                }
                 self.branch_to(self.operand(condition).val, if_true, if_false);
                 return true;
             }

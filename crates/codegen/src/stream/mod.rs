@@ -3,6 +3,8 @@
 //! Whoever writes to a stream need not know which. Labels are local to the stream, and are resolved by
 //! [`Stream::finish`]; references to symbols become relocations.
 
+mod relax;
+
 use ir_core::{GlobalId, Module};
 use x86::{Cond, Inst, Mem, Reg, Rm, Size, Target, table};
 
@@ -41,6 +43,8 @@ pub struct Stream<'a> {
     pub(crate) named_labels: Vec<(ir_core::Symbol, Label)>,
     labels: Vec<u32>,
     fixups: Vec<Fixup>,
+    /// The jumps and padding whose sizes are not settled yet.
+    elastic: Vec<relax::Elastic>,
 }
 
 /// Appends the name of `owner`'s label.
@@ -54,7 +58,7 @@ pub(crate) fn push_label(out: &mut Vec<u8>, owner: GlobalId, label: Label) {
 impl<'a> Stream<'a> {
     /// An empty stream that prints if `is_text`, and otherwise encodes.
     pub fn new(module: &'a Module, is_text: bool) -> Self {
-        let (bytes, relocs, cfi, assembled, named_labels, labels, fixups) = Default::default();
+        let (bytes, relocs, cfi, assembled, named_labels, labels, fixups, elastic) = Default::default();
         Self {
             module,
             is_text,
@@ -67,6 +71,7 @@ impl<'a> Stream<'a> {
             named_labels,
             labels,
             fixups,
+            elastic,
         }
     }
 
@@ -79,6 +84,7 @@ impl<'a> Stream<'a> {
         self.assembled = None;
         self.named_labels.clear();
         self.fixups.clear();
+        self.elastic.clear();
         self.labels.clear();
         self.labels.resize(label_count, UNBOUND);
     }
