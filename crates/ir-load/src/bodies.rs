@@ -101,8 +101,8 @@ impl<'a> Bodies<'a> {
         reader: Reader<'a>,
     ) -> Result<Self, Report> {
         let upgrader = Upgrader::new(module, reader.format());
-        let upgrader =
-            upgrader.map_err(|error| Report::new(input, Severity::Error, &error, Some((module, &reader, None))))?;
+        let upgrader = upgrader
+            .map_err(|error| Report::new(input, Severity::Error, &error, Some((module, Some(&reader), None))))?;
         let verified = (0..module.global_limit()).map(|_| AtomicBool::new(false)).collect();
         let strips_debug_info = module.int_flag("Debug Info Version") != Some(ir_upgrade::DEBUG_INFO_VERSION);
         let (verifier, found_broken_debug_info, warned) = Default::default();
@@ -263,6 +263,6 @@ impl<'a> Bodies<'a> {
         let has_body = function.is_some_and(|id| {
             self.read(module, id, &mut body).is_ok() || self.reader.source().load(module, id, &mut body).is_ok()
         });
-        Report::new(self.input, severity, problem, Some((module, &self.reader, has_body.then_some(&body))))
+        Report::new(self.input, severity, problem, Some((module, Some(&self.reader), has_body.then_some(&body))))
     }
 }

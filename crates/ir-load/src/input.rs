@@ -95,6 +95,13 @@ impl Input {
         }
     }
 
+    /// A problem with a module that was [loaded](Self::load) from this input, as text for the user. The module may
+    /// have been changed since.
+    pub fn report(&self, module: &Module, problem: &Diagnostic) -> Report {
+        let body = problem.place().global.and_then(|id| module[id].body());
+        Report::new(self, Severity::Error, problem, Some((module, None, body)))
+    }
+
     fn begin(&self, options: &Options) -> Result<(Module, Bodies<'_>), Report> {
         let (mut module, reader) =
             Reader::open(self, options).map_err(|error| Report::new(self, Severity::Error, &error, None))?;

@@ -62,12 +62,12 @@ impl Report {
         input: &Input,
         severity: Severity,
         problem: &Diagnostic,
-        context: Option<(&Module, &Reader<'_>, Option<&Body>)>,
+        context: Option<(&Module, Option<&Reader<'_>>, Option<&Body>)>,
     ) -> Self {
         let (place, mut offset, mut details) = (problem.place(), problem.place().offset, String::new());
         if let Some((module, reader, body)) = context {
             let inst = body.zip(place.inst).filter(|(body, inst)| inst.index() < body.inst_count());
-            let of_node = || if let Reader::Text(text) = reader { text.node_offset(place.node?) } else { None };
+            let of_node = || if let Some(Reader::Text(text)) = reader { text.node_offset(place.node?) } else { None };
             let of_inst = || inst.and_then(|(body, inst)| body.position(inst));
             offset = offset.or_else(of_node).or_else(of_inst).or_else(|| module[place.global?].position);
             if offset.is_none() {

@@ -1,7 +1,7 @@
 //! `ll-c`: IR to x86-64 assembly, an ELF object or an executable.
 
 use codegen::{Context, Destination, Features};
-use ir_core::{Diagnostic, Module};
+use ir_core::{BodySource, Diagnostic, InMemory, Module};
 use ir_load::{Input, Report};
 use ll_tools::{Output, Threads};
 use std::io::Write;
@@ -44,7 +44,7 @@ struct Arguments {
     /// What to write
     #[arg(long, value_enum, default_value = "asm")]
     filetype: FileType,
-    /// Optimisation level; all give the same code
+    /// Optimisation level; 3 runs ll-opt's pipeline first
     #[arg(short = 'O', value_name = "LEVEL", value_parser = ["0", "1", "2", "3"])]
     level: Option<String>,
     /// The architecture
@@ -137,26 +137,40 @@ impl Arguments {
     /// Compiles the input to `output`, which is left alone unless the whole module is good.
     fn compile(&self, input: &Input, output: Output) -> Result<(), Report> {
         let options = ir_load::Options { choose_layout: Some(codegen::choose_layout), ..ir_load::Options::default() };
-        input.stream(&options, |module, bodies| {
-            self.check_target(module)?;
-            let context = Context::new(module, self.options())?;
-            let write = if self.filetype == FileType::Asm { codegen::write_assembly } else { codegen::write_object };
-            let mut fault = None;
-            let mut fill = |out: &mut (dyn Write + Send)| {
-                let result =
-                    write(&context, bodies, out).and_then(|written| bodies.verify_all(module).map(|()| written));
-                result.unwrap_or_else(|error| Err(std::io::Error::other(fault.insert(error).to_string())))
-            };
-            let written = match self.filetype {
-                FileType::Null => fill(&mut std::io::sink()).or(Ok(())),
-                _ if output.is_replaced_whole() => output.write(&mut fill),
-                _ => {
-                    let mut bytes = Vec::new();
-                    fill(&mut bytes).map_or(Ok(()), |()| output.write(|out| out.write_all(&bytes)))
-                }
-            };
-            fault.map_or(Ok(written), Err)
-        })?
+        if self.level.as_deref() != Some("3") {
+            return input
+                .stream(&options, |module, bodies| self.emit(module, bodies, || bodies.verify_all(module), output))?;
+        }
+        let mut module = std::mem::ManuallyDrop::new(input.load(&options)?);
+        ir_opt::Pipeline::standard(ir_opt::Level::O3).run(&mut module);
+        self.emit(&module, &InMemory, || Ok(()), output).map_err(|problem| input.report(&module, &problem))?
+    }
+
+    /// Generates the code, and writes it if `verify` then finds nothing wrong.
+    fn emit(
+        &self,
+        module: &Module,
+        bodies: &dyn BodySource,
+        verify: impl Fn() -> Result<(), Diagnostic>,
+        output: Output,
+    ) -> Result<Result<(), Report>, Diagnostic> {
+        self.check_target(module)?;
+        let context = Context::new(module, self.options())?;
+        let write = if self.filetype == FileType::Asm { codegen::write_assembly } else { codegen::write_object };
+        let mut fault = None;
+        let mut fill = |out: &mut (dyn Write + Send)| {
+            let result = write(&context, bodies, out).and_then(|written| verify().map(|()| written));
+            result.unwrap_or_else(|error| Err(std::io::Error::other(fault.insert(error).to_string())))
+        };
+        let written = match self.filetype {
+            FileType::Null => fill(&mut std::io::sink()).or(Ok(())),
+            _ if output.is_replaced_whole() => output.write(&mut fill),
+            _ => {
+                let mut bytes = Vec::new();
+                fill(&mut bytes).map_or(Ok(()), |()| output.write(|out| out.write_all(&bytes)))
+            }
+        };
+        fault.map_or(Ok(written), Err)
     }
 
     fn link(&self, input: &Input, path: &Path) -> Result<(), Report> {
