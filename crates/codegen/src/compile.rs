@@ -5,9 +5,11 @@ use std::ops::Range;
 use ir_core::{AttrKind, Block, Body, BodySource, Diagnostic, GlobalId};
 
 use crate::fast::FastTier;
+use crate::graph::{Graph, IndirectJumps};
 use crate::lir::{Callee, Function, Label};
+use crate::optimise::{self, OptimisingTier};
 use crate::output::text;
-use crate::{Assembled, Context, Legaliser, Reloc, Stream, Sym, data, dwarf, unwind};
+use crate::{Assembled, Context, Destination, Legaliser, Reloc, Stream, Sym, data, dwarf, unwind};
 
 /// The alignment of every function, which its constants rely on.
 pub(crate) const FUNCTION_ALIGN: u64 = 16;
@@ -62,6 +64,8 @@ pub struct Compiler<'a> {
     pub(crate) body: Body,
     pub(crate) legaliser: Legaliser,
     pub(crate) tier: FastTier,
+    /// Made when it is first needed.
+    optimiser: Option<Box<(Graph, OptimisingTier)>>,
     pub(crate) stream: Stream<'a>,
     describer: Option<dwarf::Writer<'a>>,
 }
@@ -90,6 +94,7 @@ impl<'a> Compiler<'a> {
             body: Body::default(),
             legaliser: Legaliser::default(),
             tier: FastTier::default(),
+            optimiser: None,
             stream,
             describer,
         }
@@ -129,8 +134,33 @@ impl<'a> Compiler<'a> {
 
     fn write_unplaced(&mut self, bodies: &dyn BodySource, id: GlobalId) -> Result<Written, Diagnostic> {
         let body = bodies.load(self.context.module, id, &mut self.body)?;
-        let function = self.legaliser.run(&self.context, id, body)?;
-        let mut written = Self::write_lowered(&self.context, &mut self.tier, &mut self.stream, id, function)?;
+        let (context, attrs) = (&self.context, &self.context.module.attrs);
+        let is_exempt = |own: &ir_core::Function| attrs.has(attrs.function(own.attrs), AttrKind::OptimizeNone);
+        // A JIT optimises only what has turned out to matter.
+        self.legaliser.optimises = context.options.optimises
+            && (context.options.destination == Destination::Process
+                || !context.module[id].as_function().is_some_and(is_exempt));
+        let optimises = self.legaliser.optimises;
+        let mut function = self.legaliser.run(context, id, body)?;
+        let mut written = if optimises && optimise::suits(function) {
+            let (graph, optimiser) = &mut **self.optimiser.get_or_insert_default();
+            let flow = graph.build(function, IndirectJumps::OnlyOne(id));
+            let written = Self::write_with(
+                context,
+                &mut self.tier,
+                &mut self.stream,
+                id,
+                &graph.function,
+                |tier, stream, preamble| {
+                    preamble(stream)?;
+                    optimiser.emit(graph, &flow, body, stream, &mut tier.emitted)
+                },
+            );
+            function = &mut graph.function;
+            written?
+        } else {
+            Self::write_lowered(context, &mut self.tier, &mut self.stream, id, function)?
+        };
         written.description = self.describer.as_mut().and_then(|describer| {
             describer.function(&dwarf::Code {
                 stream: &self.stream,
@@ -145,13 +175,31 @@ impl<'a> Compiler<'a> {
         Ok(written)
     }
 
-    /// Writes `function`, which stands for `id`.
+    /// Writes `function`, which stands for `id`, with the fast tier.
     pub(crate) fn write_lowered(
         context: &Context,
         tier: &mut FastTier,
         stream: &mut Stream,
         id: GlobalId,
         function: &Function,
+    ) -> Result<Written, Diagnostic> {
+        Self::write_with(context, tier, stream, id, function, |tier, stream, preamble| {
+            tier.emit(function, context.has_debug_info, stream, preamble)
+        })
+    }
+
+    /// Surrounds what `emit` writes with the function's prefix and tables. It is given what to write before the prologue.
+    fn write_with(
+        context: &Context,
+        tier: &mut FastTier,
+        stream: &mut Stream,
+        id: GlobalId,
+        function: &Function,
+        emit: impl FnOnce(
+            &mut FastTier,
+            &mut Stream,
+            &dyn Fn(&mut Stream) -> Result<(), Diagnostic>,
+        ) -> Result<(), Diagnostic>,
     ) -> Result<Written, Diagnostic> {
         let module = context.module;
         let own = module[id].as_function().expect("only functions have bodies");
@@ -163,7 +211,7 @@ impl<'a> Compiler<'a> {
 
         stream.reset(id, function.params.len());
         let (entry, table) = (stream.new_label(), stream.new_label());
-        tier.emit(function, context.has_debug_info, stream, |stream| {
+        emit(tier, stream, &|stream| {
             own.prefix.map(|prefix| data::write_constant(stream, prefix)).transpose()?;
             text::begin_function(stream, personality.map(|routine| (routine, table)));
             stream.bind(entry);

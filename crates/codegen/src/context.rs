@@ -29,6 +29,10 @@ pub enum Destination {
 /// How to compile.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// Whether to use the optimising tier, except for `optnone` functions.
+    pub optimises: bool,
+    /// Whether every function has a frame pointer. With the fast tier it does anyway.
+    pub keeps_frame_pointer: bool,
     /// The features of the processor, for functions that name no processor of their own.
     pub processor: Features,
     /// Changes to them such as `+avx2,-bmi`, which a function's own changes follow.
@@ -50,6 +54,8 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            optimises: false,
+            keeps_frame_pointer: false,
             processor: Features::BASELINE,
             feature_changes: String::new(),
             destination: Destination::default(),

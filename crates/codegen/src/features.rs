@@ -67,6 +67,12 @@ const PROCESSORS: &[(&str, &str)] = &[
     ),
 ];
 
+impl Default for Features {
+    fn default() -> Self {
+        Self::BASELINE
+    }
+}
+
 impl Features {
     /// What every x86-64 processor has.
     pub const BASELINE: Self = Self::SSE.union(Self::SSE2);

@@ -15,7 +15,7 @@ use std::ops::Range;
 use ir_core::{Block, Const};
 use x86::{Cond, Form, Reg, RegSet, Segment, Size};
 
-use crate::{RelocKind, Sym};
+use crate::{Features, RelocKind, Sym};
 
 /// A machine type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -130,7 +130,7 @@ pub enum Def {
 }
 
 /// A position in the code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Label(pub u32);
 
 /// A run of entries in one of a function's side arrays.
@@ -395,6 +395,8 @@ pub struct Function {
     pub scalar_slots: Vec<(Val, Ty)>,
     /// Each debug record whose operand is in the frame or points into it: its index in the body, and that place.
     pub variables: Vec<(u32, VariablePlace)>,
+    /// The extensions that its code may use.
+    pub features: Features,
     /// What the prologue and epilogue need to know.
     pub frame: Frame,
 }
@@ -425,6 +427,8 @@ pub struct Frame {
     pub clobbered: RegSet,
     /// Whether each new page of stack must be touched in order.
     pub probes: bool,
+    /// Whether it should have a frame pointer even if it could do without.
+    pub wants_pointer: bool,
     /// Whether there is no prologue or epilogue.
     pub naked: bool,
     /// Whether a call may return twice, so that registers cannot be trusted to keep variables.

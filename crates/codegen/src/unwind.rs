@@ -153,6 +153,8 @@ pub(crate) struct CallSite {
     pub start: Label,
     pub end: Label,
     pub landing: u32,
+    /// Where the code for that starts.
+    pub pad: Label,
 }
 
 /// Encodes each landing pad's clauses, giving the action table, the filter table and each pad's first action.
@@ -223,7 +225,7 @@ pub(crate) fn write_landing_table(
     let mut covered = start;
     for site in sites {
         entry(covered, site.start, start, 0);
-        entry(site.start, site.end, function.landings[site.landing as usize].label, encoded_actions(site));
+        entry(site.start, site.end, site.pad, encoded_actions(site));
         covered = site.end;
     }
     entry(covered, end, start, 0);

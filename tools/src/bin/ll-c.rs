@@ -44,9 +44,9 @@ struct Arguments {
     /// What to write
     #[arg(long, value_enum, default_value = "asm")]
     filetype: FileType,
-    /// Optimisation level; 3 runs ll-opt's pipeline first
-    #[arg(short = 'O', value_name = "LEVEL", value_parser = ["0", "1", "2", "3"])]
-    level: Option<String>,
+    /// Optimisation level: 0 compiles soonest, 1 is the same as 2, and 3 runs ll-opt's pipeline first
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
     /// The architecture
     #[arg(long, value_parser = ["x86-64", "x86_64"])]
     march: Option<String>,
@@ -68,7 +68,7 @@ struct Arguments {
     /// Put each variable in a section of its own
     #[arg(long)]
     data_sections: bool,
-    /// Accepted for llc's sake; every function has a frame pointer
+    /// Which functions keep a frame pointer; at -O0 all do
     #[arg(long, value_parser = ["all", "non-leaf", "none"])]
     frame_pointer: Option<String>,
     /// The syntax of the instructions in assembly
@@ -123,6 +123,8 @@ impl Arguments {
     fn options(&self) -> codegen::Options {
         let is_executable = self.relocation_model == RelocationModel::Static;
         codegen::Options {
+            optimises: self.level != 0,
+            keeps_frame_pointer: self.frame_pointer.as_ref().is_some_and(|which| which != "none"),
             processor: self.mcpu.unwrap_or(Features::BASELINE),
             feature_changes: self.mattr.join(","),
             destination: if is_executable { Destination::Executable } else { Destination::PositionIndependent },
@@ -137,7 +139,7 @@ impl Arguments {
     /// Compiles the input to `output`, which is left alone unless the whole module is good.
     fn compile(&self, input: &Input, output: Output) -> Result<(), Report> {
         let options = ir_load::Options { choose_layout: Some(codegen::choose_layout), ..ir_load::Options::default() };
-        if self.level.as_deref() != Some("3") {
+        if self.level != 3 {
             return input
                 .stream(&options, |module, bodies| self.emit(module, bodies, || bodies.verify_all(module), output))?;
         }

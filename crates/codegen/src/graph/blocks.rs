@@ -1,16 +1,18 @@
 //! Cuts the flat instructions into blocks, and finds the edges between them.
 
 use ir_analysis::Flow;
+use ir_core::GlobalId;
 use x86::Cond;
 
-use super::{Graph, Node, block_of};
+use super::{Graph, IndirectJumps, Node, block_of};
 use crate::lir::{Def, Inst, IntOp, Label, Span, Test, Ty, Val};
+use crate::{RelocKind, Sym};
 
 /// How deep a tree of `and` and `or` is turned into branches.
 const MAX_CONDITION_DEPTH: u32 = 3;
 
 impl Graph {
-    pub(super) fn cut_blocks(&mut self) {
+    pub(super) fn cut_blocks(&mut self, indirect_jumps: IndirectJumps) {
         self.layout.clear();
         self.all_params.clear();
         self.nodes.clear();
@@ -21,7 +23,7 @@ impl Graph {
         }
         std::mem::swap(&mut self.function.insts, &mut self.old_insts);
         self.function.insts.clear();
-        let mut block_start = 0;
+        let (mut block_start, mut indirect_count) = (0, 0);
         for position in 0..self.old_insts.len() {
             match self.old_insts[position] {
                 Inst::Block(label) => {
@@ -29,7 +31,14 @@ impl Graph {
                     self.open(label);
                 }
                 Inst::Branch { test, then, otherwise } => self.branch(test, [then, otherwise], block_start, 0),
+                Inst::JumpIndirect { a, targets }
+                    if indirect_count == 1
+                        && let IndirectJumps::OnlyOne(owner) = indirect_jumps =>
+                {
+                    self.compare_in_turn(owner, a, targets);
+                }
                 inst => {
+                    indirect_count += usize::from(matches!(inst, Inst::JumpIndirect { .. }));
                     self.append(inst);
                     if self.function.side_exits(&inst).next().is_some() {
                         let target = self.new_label();
@@ -39,9 +48,9 @@ impl Graph {
                 }
             }
         }
-        self.find_edges();
-        self.split_critical_edges();
-        self.find_edges();
+        self.find_edges(false);
+        self.split_critical_edges(indirect_count == 1);
+        self.find_edges(indirect_count > 1);
     }
 
     fn new_label(&mut self) -> Label {
@@ -89,7 +98,19 @@ impl Graph {
         self.branch(second, [then, otherwise], block_start, depth + 1);
     }
 
-    fn find_edges(&mut self) {
+    fn compare_in_turn(&mut self, owner: GlobalId, a: Val, targets: Span) {
+        for position in targets.range() {
+            let (then, otherwise, function) = (self.function.labels[position], self.new_label(), &mut self.function);
+            // The legaliser gives each block the label with its own number.
+            function.symbols.push((Sym::Block(owner, block_of(then)), RelocKind::Relative(4)));
+            let b = function.add_value(Def::Symbol(function.symbols.len() as u32 - 1));
+            self.append(Inst::Branch { test: Test { cond: Cond::E, ty: Ty::I64, a, b }, then, otherwise });
+            self.open(otherwise);
+        }
+        self.append(Inst::Trap);
+    }
+
+    fn find_edges(&mut self, shares_indirect_targets: bool) {
         let Self { function, nodes, edges, layout, .. } = self;
         edges.clear();
         nodes.iter_mut().for_each(|node| (node.successors, node.predecessors) = Default::default());
@@ -114,7 +135,7 @@ impl Graph {
                     [then, otherwise].into_iter().for_each(|to| add(to, false))
                 }
                 [.., last @ (Inst::Table { targets, .. } | Inst::JumpIndirect { targets, .. })] => {
-                    let is_shared = matches!(last, Inst::JumpIndirect { .. });
+                    let is_shared = shares_indirect_targets && matches!(last, Inst::JumpIndirect { .. });
                     function.labels[targets.range()].iter().for_each(|&target| add(target, is_shared));
                 }
                 _ => {}
@@ -136,7 +157,7 @@ impl Graph {
         }
     }
 
-    fn split_critical_edges(&mut self) {
+    fn split_critical_edges(&mut self, splits_indirect: bool) {
         let mut detours = vec![Label(0); self.nodes.len()];
         for label in std::mem::take(&mut self.layout) {
             self.layout.push(label);
@@ -146,8 +167,12 @@ impl Graph {
             {
                 self.function.insts[last] = Inst::Jump { target: then, args: Span::default() };
             }
-            if !matches!(self.function.insts[last], Inst::Branch { .. } | Inst::Table { .. }) {
+            let is_indirect = splits_indirect && matches!(self.function.insts[last], Inst::JumpIndirect { .. });
+            if !is_indirect && !matches!(self.function.insts[last], Inst::Branch { .. } | Inst::Table { .. }) {
                 continue;
+            }
+            if is_indirect {
+                self.function.addressed_blocks.iter().for_each(|&(_, target)| detours[target.0 as usize] = target);
             }
             for position in self.node(label).successors.range() {
                 let target = self.edges[position];
@@ -161,8 +186,13 @@ impl Graph {
             let divert = |target: &mut Label| *target = detours[target.0 as usize];
             match &mut self.function.insts[last] {
                 Inst::Branch { then, otherwise, .. } => [then, otherwise].into_iter().for_each(divert),
-                Inst::Table { targets, .. } => self.function.labels[targets.range()].iter_mut().for_each(divert),
+                Inst::Table { targets, .. } | Inst::JumpIndirect { targets, .. } => {
+                    self.function.labels[targets.range()].iter_mut().for_each(divert)
+                }
                 _ => {}
+            }
+            if is_indirect {
+                self.function.addressed_blocks.iter_mut().for_each(|(_, target)| divert(target));
             }
         }
     }
@@ -172,7 +202,7 @@ impl Graph {
         if flow.order().len() < self.layout.len() {
             self.layout.retain(|&label| flow.is_reachable(block_of(label)));
             self.function.addressed_blocks.retain(|&(_, label)| flow.is_reachable(block_of(label)));
-            self.find_edges();
+            self.find_edges(false);
         }
     }
 }

@@ -5,7 +5,7 @@
 //!
 //! - Blocks lie in no particular order, have no [`Inst::Block`], and keep their parameters in [`Graph::params`]. A
 //!   jump passes all of its arguments at the same instant.
-//! - A branch or table leads only to blocks with no other predecessor.
+//! - A branch, a table, or the only indirect jump leads only to blocks with no other predecessor.
 //! - A call that can leave by another edge is followed by a plain jump, whose block has no other predecessor.
 //! - Whoever runs it clears all 64 bits above the result of an integer load, of a 32-bit [`Inst::Int`], and of a
 //!   comparison.
@@ -16,9 +16,11 @@ mod prune;
 mod simplify;
 
 use ir_analysis::{Edges, Flow};
-use ir_core::Block;
+use ir_core::{Block, GlobalId};
 
-use crate::lir::{Callee, Def, Function, Inst, Label, Span, Ty, Val};
+pub(crate) use simplify::swapped;
+
+use crate::lir::{Address, Call, Callee, Def, Function, Inst, Label, Span, Ty, Val};
 
 /// A block.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,6 +34,15 @@ struct Node {
     predecessors: Span,
     /// Whether it is entered by edges that cannot have code of their own.
     has_shared_entry: bool,
+}
+
+/// How many indirect jumps a graph may have.
+#[derive(Clone, Copy, Debug)]
+pub enum IndirectJumps {
+    /// Any number. If there are several, they may share their targets with other edges.
+    Any,
+    /// One, in this function. The others compare their address with each of their targets'.
+    OnlyOne(GlobalId),
 }
 
 /// One function. Its arrays are reused for the next.
@@ -76,9 +87,10 @@ impl Edges for Graph {
 
 impl Graph {
     /// Takes over `function`, leaving it with arrays to reuse. Gives the analysis of the result's control flow.
-    pub fn build(&mut self, function: &mut Function) -> Flow {
+    pub fn build(&mut self, function: &mut Function, indirect_jumps: IndirectJumps) -> Flow {
         std::mem::swap(&mut self.function, function);
-        self.cut_blocks();
+        self.cut_blocks(indirect_jumps);
+        self.function.params.resize(self.nodes.len(), Span::default());
         let flow = Flow::new(self);
         self.drop_unreachable(&flow);
         let variables = self.promote_slots(&flow);
@@ -133,6 +145,17 @@ impl Graph {
         &self.edges[self.node(label).predecessors.range()]
     }
 
+    /// The call at the end of a block, if it has side exits. They are the block's successors after the first.
+    #[inline]
+    pub fn leaving_call(&self, label: Label) -> Option<&Call> {
+        match *self.code(label) {
+            [.., Inst::Call(index), Inst::Jump { .. }] if self.after(label).len() > 1 => {
+                Some(&self.function.calls[index as usize])
+            }
+            _ => None,
+        }
+    }
+
     /// The arguments that a block passes on, if it ends with a jump.
     #[inline]
     pub fn arguments(&self, label: Label) -> &[Val] {
@@ -163,6 +186,20 @@ impl Function {
     #[inline]
     pub fn definition(&self, val: Val) -> Option<&Inst> {
         Some(&self.insts[self.position_of(val)?])
+    }
+
+    /// Whether `a` and `b` are one value, or equal constants.
+    pub fn is_same_value(&self, a: Val, b: Val) -> bool {
+        match (self.def(a), self.def(b)) {
+            (Def::Symbol(x), Def::Symbol(y)) => self.symbols[x as usize] == self.symbols[y as usize],
+            (Def::Bits(x), Def::Bits(y)) => x == y,
+            _ => a == b,
+        }
+    }
+
+    /// The same for addresses.
+    pub fn is_same_address(&self, a: Address, b: Address) -> bool {
+        self.is_same_value(a.base, b.base) && a == Address { base: a.base, ..b }
     }
 
     /// The blocks that `inst`, if it is a call, can go to instead of returning.

@@ -23,6 +23,7 @@ pub(super) struct Settings {
     pub allows_tail_calls: bool,
     probes_stack: bool,
     realigns_stack: bool,
+    wants_frame_pointer: bool,
 }
 
 impl Settings {
@@ -33,6 +34,8 @@ impl Settings {
             allows_tail_calls: text("disable-tail-calls") != Some(b"true"),
             probes_stack: text("probe-stack").is_some(),
             realigns_stack: text("stackrealign").is_some(),
+            wants_frame_pointer: context.options.keeps_frame_pointer
+                || text("frame-pointer").is_some_and(|which| which != b"none"),
         }
     }
 }
@@ -68,11 +71,13 @@ impl Lower<'_> {
                 format_args!("the garbage collector \"{}\"", String::from_utf8_lossy(&module.symbols[function.gc])),
             );
         }
+        self.out().features = self.features;
         let naked = attrs.has(own, AttrKind::Naked);
         {
             let frame = &mut self.out().frame;
             frame.preserved = entry.convention.preserved();
             frame.probes = self.settings.probes_stack;
+            frame.wants_pointer = self.settings.wants_frame_pointer;
             frame.naked = naked;
             frame.omits_traps = !self.context.options.traps_unreachable && !self.context.has_debug_info;
             let forced = self.settings.realigns_stack.then_some(16);

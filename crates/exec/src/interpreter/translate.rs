@@ -3,7 +3,7 @@
 use super::shell::Shell;
 use super::slots::{Slots, is_wide};
 use super::steps::{Action, Source, Step};
-use codegen::graph::Graph;
+use codegen::graph::{Graph, IndirectJumps};
 use codegen::lir::{Address, Def, FloatOp, Function, Inst, IntOp, Label, Test, Ty, Val};
 use ir_core::HashMap;
 use x86::{Cond, Segment};
@@ -74,7 +74,7 @@ fn is_native(function: &Function, inst: &Inst) -> bool {
 
 impl Translator {
     pub fn translate(&mut self, function: &mut Function) {
-        let flow = self.graph.build(function);
+        let flow = self.graph.build(function, IndirectJumps::Any);
         self.flag = Some(self.graph.function.add_value(Def::Result(Ty::I8, 0)));
         self.fuse();
         self.slots.prepare(&self.graph, &flow);

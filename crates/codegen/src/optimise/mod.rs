@@ -1,0 +1,103 @@
+//! The optimising tier. It shares the legaliser, the ABI and all output with the fast tier.
+
+mod emit;
+mod frame;
+mod machine;
+mod order;
+mod placement;
+mod select;
+mod variables;
+
+use ir_analysis::Flow;
+use ir_core::{Body, Diagnostic};
+use regalloc2::RegallocOptions;
+
+use crate::Stream;
+use crate::fast::Emitted;
+use crate::graph::Graph;
+use crate::lir::Function;
+use crate::sequences::Pool;
+use emit::Emitter;
+use frame::Layout;
+use machine::Code;
+use placement::Placement;
+use select::Selector;
+
+/// The optimising tier's memory, reused from one function to the next.
+#[derive(Default)]
+pub(crate) struct OptimisingTier {
+    code: Code,
+    allocator: regalloc2::Ctx,
+    pool: Pool,
+}
+
+/// Whether this tier can give `function` a frame. It cannot where `rbp` is both an argument and needed to point to it.
+pub(crate) fn suits(function: &Function) -> bool {
+    !function.frame.naked && frame::frame_pointer_options(function, function.insts.iter().copied()) != (false, false)
+}
+
+impl OptimisingTier {
+    /// Writes the code of `graph` to `out`, which holds nothing yet and has a label for each of the graph's. `body`
+    /// has its debug records.
+    pub fn emit(
+        &mut self,
+        graph: &Graph,
+        flow: &Flow,
+        body: &Body,
+        out: &mut Stream,
+        emitted: &mut Emitted,
+    ) -> Result<(), Diagnostic> {
+        let (Self { code, allocator, pool }, function) = (self, &graph.function);
+        let (can_omit, can_keep) =
+            frame::frame_pointer_options(function, graph.layout.iter().flat_map(|&label| graph.code(label)).copied());
+        let has_frame_pointer = !can_omit || (can_keep && function.frame.wants_pointer);
+        code.clear();
+        pool.clear();
+        emitted.clear();
+
+        let is_cold = order::cold_blocks(graph, flow);
+        let mut selector = Selector::new(graph, flow, function.features, code, out, pool);
+        selector.run(&order::block_order(graph, flow, &is_cold), &is_cold);
+        let Selector { debug_marks, vregs, .. } = selector;
+        let stretches = if debug_marks.is_empty() {
+            Vec::new()
+        } else {
+            variables::follow(out.module(), body, (graph, flow), code, &debug_marks, &vregs)
+        };
+        let output = allocate(code, has_frame_pointer, allocator)?;
+
+        let mut placement = Placement::new(function, code, output, has_frame_pointer);
+        let layout = Layout::new(function, &placement.needs)?;
+        placement.add_transitions(code, || out.new_label());
+        let (placement, layout) = (&placement, &layout);
+        let points = variables::Homes { function, code, output, placement, layout }.list(
+            &stretches,
+            out,
+            &mut emitted.variables,
+        );
+        Emitter { function, code, output, placement, layout, out, pool, emitted, points, state: Default::default() }
+            .run()
+    }
+}
+
+/// Allocates registers. A build with assertions also proves the allocation right.
+fn allocate<'a>(
+    code: &Code,
+    has_frame_pointer: bool,
+    allocator: &'a mut regalloc2::Ctx,
+) -> Result<&'a regalloc2::Output, Diagnostic> {
+    let (environment, options) = (
+        machine::environment(has_frame_pointer),
+        RegallocOptions { validate_ssa: cfg!(debug_assertions), ..RegallocOptions::default() },
+    );
+    let output = regalloc2::run_with_ctx(code, &environment, &options, allocator);
+    let output = output.map_err(|error| {
+        Diagnostic::new(format!("registers cannot be allocated ({error})")).with_help("-O0 may compile it")
+    })?;
+    if cfg!(debug_assertions) {
+        let mut checker = regalloc2::checker::Checker::new(code, &environment);
+        checker.prepare(output);
+        checker.run().expect("the allocation keeps every value");
+    }
+    Ok(output)
+}

@@ -1,0 +1,68 @@
+//! Which blocks seldom run, and an order in which loops are unbroken and the likelier way falls through.
+
+use ir_analysis::Flow;
+use x86::Cond;
+
+use crate::graph::{Graph, block_of, label_of};
+use crate::lir::{Inst, Label};
+
+/// By label.
+pub(super) fn cold_blocks(graph: &Graph, flow: &Flow) -> Vec<bool> {
+    let mut is_cold = vec![false; graph.label_count()];
+    let landings = graph.function.landings.iter().map(|landing| &landing.label);
+    graph.function.unlikely.iter().chain(landings).for_each(|label| is_cold[label.0 as usize] = true);
+    // What must end in a trap, with no loop on the way.
+    let mut is_doomed = vec![false; graph.label_count()];
+    for label in flow.order().iter().rev().copied().map(label_of) {
+        is_doomed[label.0 as usize] = match graph.terminator(label) {
+            Inst::Trap => true,
+            Inst::Return(_) | Inst::TailCall(_) => false,
+            Inst::Jump { target, .. } => is_doomed[target.0 as usize],
+            _ => graph.after(label).iter().all(|next| is_doomed[next.0 as usize]),
+        };
+    }
+    for label in flow.order().iter().skip(1).copied().map(label_of) {
+        let mut earlier =
+            graph.before(label).iter().filter(|&&from| flow.place(block_of(from)) < flow.place(block_of(label)));
+        let is_unreached = earlier.all(|from| is_cold[from.0 as usize]);
+        is_cold[label.0 as usize] |= is_unreached || (is_doomed[label.0 as usize] && !is_doomed[0]);
+    }
+    is_cold
+}
+
+/// Every block, each after its predecessors except along back edges.
+pub(super) fn block_order(graph: &Graph, flow: &Flow, is_cold: &[bool]) -> Vec<Label> {
+    let loops = flow.loops(graph);
+    let is_forward = |from: Label, to: Label| flow.place(block_of(from)) < flow.place(block_of(to));
+    let mut waiting = vec![0; graph.label_count()];
+    for &label in &graph.layout {
+        waiting[label.0 as usize] = graph.before(label).iter().filter(|&&from| is_forward(from, label)).count();
+    }
+    // The blocks that can come next, by the depth of the loop that they wait in. The deepest goes first.
+    let (mut ready, mut order, mut released) =
+        (vec![vec![Label(0)]], Vec::with_capacity(graph.layout.len()), Vec::new());
+    while let Some(deepest) = ready.last_mut() {
+        let Some(label) = deepest.pop() else {
+            ready.pop();
+            continue;
+        };
+        order.push(label);
+        for &next in graph.after(label).iter().filter(|&&next| is_forward(label, next)) {
+            waiting[next.0 as usize] -= 1;
+            released.extend((waiting[next.0 as usize] == 0).then_some(next));
+        }
+        // Two things are seldom equal.
+        if !matches!(graph.terminator(label), Inst::Branch { test, .. } if test.cond == Cond::E) {
+            released.reverse();
+        }
+        let only_jumps =
+            |next: Label| graph.code(next).iter().all(|inst| matches!(inst, Inst::Jump { .. } | Inst::Location(_)));
+        released.sort_by_key(|&next| (!is_cold[next.0 as usize], !only_jumps(next)));
+        for next in released.drain(..) {
+            let depth = (loops.depth(block_of(next)) - u32::from(loops.is_header(block_of(next)))) as usize;
+            ready.resize_with(ready.len().max(depth + 1), Vec::new);
+            ready[depth].push(next);
+        }
+    }
+    order
+}
