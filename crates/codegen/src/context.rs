@@ -5,7 +5,7 @@ use ir_core::{AttrSet, Diagnostic, Global, GlobalKind, Linkage, Module, TlsModel
 use crate::Features;
 
 /// The data layout of x86-64 Linux.
-pub const DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+pub const DATA_LAYOUT: &str = ir_core::DataLayout::X86_64_LINUX;
 
 /// The layout to read a module with: ours, unless its own has another byte order or pointer size, for which
 /// [`Context::new`] will refuse it.

@@ -1,11 +1,13 @@
-//! Analyses of a function's control flow. Each keeps its memory from one function to the next.
+//! Analyses of a function's control flow, and of the references between globals. Each keeps its memory from one function to the next.
 
 mod cfg;
 mod dominators;
 mod flow;
+mod globals;
 mod loops;
 
 pub use cfg::{Edges, Predecessors};
 pub use dominators::Dominators;
 pub use flow::Flow;
+pub use globals::{reachable_globals, visit_globals};
 pub use loops::{Loop, Loops};

@@ -19,6 +19,11 @@ impl Linkage {
         matches!(self, Self::Internal | Self::Private)
     }
 
+    /// Whether a module may drop such a definition if it does not use it.
+    pub fn is_discardable(self) -> bool {
+        self.is_local() || matches!(self, Self::LinkOnce | Self::LinkOnceOdr | Self::AvailableExternally)
+    }
+
     /// Whether a declaration may have it.
     pub fn suits_declaration(self) -> bool {
         matches!(self, Self::External | Self::ExternWeak)

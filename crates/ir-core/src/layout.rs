@@ -89,6 +89,9 @@ fn width_rule(bits: u32, abi: &str, preferred: Option<&&str>) -> Result<WidthRul
 }
 
 impl DataLayout {
+    /// That of x86-64 Linux, as LLVM 22 spells it.
+    pub const X86_64_LINUX: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+
     /// Parses a layout string. The error says which part is wrong, and why.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut layout = Self { text: text.into(), ..Self::default() };

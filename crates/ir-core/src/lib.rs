@@ -12,6 +12,7 @@ mod macros;
 
 mod attribute;
 mod body;
+pub mod build;
 mod calling_conv;
 mod constant;
 mod constraints;
@@ -39,7 +40,7 @@ pub use attribute::{
 pub use body::{
     Access, Align, Attachment, BinaryOp, Body, BodyEditor, Bundle, Call, Case, CastOp, DebugRecord, Flags,
     FloatPredicate, Incoming, IntPredicate, Op, Opcode, OpenBody, Ordering, RecordKind, RmwOp, SyncScope, TailKind,
-    Use,
+    Translate, Use,
 };
 pub use calling_conv::CallingConv;
 pub use constant::{AsmFlags, Constant, Expr, ExprOp, InlineAsm, float, sign_extend};

@@ -152,6 +152,12 @@ impl Module {
         self.globals[id.index()].as_function_mut()
     }
 
+    /// The variable `id`, to be changed in the same way.
+    pub fn variable_mut(&mut self, id: GlobalId) -> Option<&mut crate::Variable> {
+        self.adopt_late_declarations();
+        self.globals[id.index()].as_variable_mut()
+    }
+
     /// Makes room for `count` more globals.
     pub fn reserve_globals(&mut self, count: usize) {
         self.globals.reserve(count);

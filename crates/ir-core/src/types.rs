@@ -214,6 +214,11 @@ impl Types {
         self.0.id_limit() as usize
     }
 
+    /// Every type so far, in no meaningful order.
+    pub fn all(&self) -> impl Iterator<Item = Type> + use<> {
+        (0..self.0.id_limit()).map(Type)
+    }
+
     /// `iN`.
     #[inline]
     pub fn int(&self, bits: u32) -> Type {

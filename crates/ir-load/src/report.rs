@@ -58,6 +58,11 @@ impl Report {
         Self(message.to_string())
     }
 
+    /// A warning of the same kind.
+    pub fn warning(subject: impl std::fmt::Display, message: impl std::fmt::Display) -> Self {
+        Self(format!("{subject}: warning: {message}"))
+    }
+
     pub(crate) fn new(
         input: &Input,
         severity: Severity,

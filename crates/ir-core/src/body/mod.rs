@@ -9,6 +9,7 @@ mod op;
 mod open;
 mod options;
 mod packing;
+mod translate;
 
 pub use editor::BodyEditor;
 pub use op::{Bundle, Call, Case, Incoming, Op, Opcode};
@@ -16,6 +17,7 @@ pub use open::{OpenBody, Use};
 pub use options::{
     Access, Align, BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Ordering, RmwOp, SyncScope, TailKind,
 };
+pub use translate::Translate;
 
 use crate::{AttachmentKind, Block, Inst, Md, MdKind, Module, Type, Value, ValueKind};
 use packing::Packed;

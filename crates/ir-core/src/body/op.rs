@@ -290,6 +290,15 @@ impl<'a> Op<'a> {
         }
     }
 
+    /// Whether it ends a block.
+    pub fn is_terminator(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Ret(_) | Br(_) | CondBr { .. } | Switch { .. } | IndirectBr { .. } | Invoke { .. } | CallBr { .. }
+        ) || matches!(self, Resume(_) | Unreachable | CleanupRet { .. } | CatchRet { .. } | CatchSwitch { .. })
+    }
+
     /// The same kind of call, with the same destinations, made to `call` instead.
     pub fn with_call(self, call: Call<'a>) -> Self {
         match self {

@@ -215,6 +215,33 @@ impl Packed {
         self
     }
 
+    /// Replaces the handles that belong to the module.
+    #[inline]
+    pub fn translate(&mut self, pool: &mut [u32], to: &mut impl super::Translate) {
+        use Opcode::{Alloca, AtomicRmw, CmpXchg, Fence, Gep, Load, Store};
+        self.ty = to.ty(self.ty);
+        for operand in self.operands_mut(pool) {
+            *operand = operand.as_const().map_or(*operand, |constant| to.constant(constant).into());
+        }
+        let start = self.words[0] as usize;
+        match self.opcode {
+            Alloca => self.words[1] = to.ty(Type(self.words[1])).0,
+            Load | Store | Fence | AtomicRmw | CmpXchg if self.small != 0 => {
+                self.small = to.scope(SyncScope(self.small)).0
+            }
+            Gep => pool[start - 1] = to.ty(Type(pool[start - 1])).0,
+            opcode if opcode.is_call() => {
+                let [ref mut before @ .., bundle_count, _, ref mut attrs, ref mut signature] = pool[..start] else {
+                    unreachable!()
+                };
+                (*attrs, *signature) = (to.attrs(AttrList(*attrs)).0, to.ty(Type(*signature)).0);
+                let tags = before.iter_mut().rev().skip(1).step_by(2).take(bundle_count as usize);
+                tags.for_each(|tag| *tag = to.symbol(crate::Symbol(*tag)).0);
+            }
+            _ => {}
+        }
+    }
+
     /// The start and length in the pool of the operands of a `phi`.
     pub fn phi_range(&mut self) -> &mut [u32; 2] {
         debug_assert_eq!(self.opcode, Opcode::Phi);

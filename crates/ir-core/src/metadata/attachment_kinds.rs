@@ -123,9 +123,14 @@ impl AttachmentKinds {
         }
     }
 
+    /// One more than the largest [`AttachmentKind::index`].
+    pub fn count(&self) -> usize {
+        FIXED.len() + self.custom.count()
+    }
+
     /// Every kind, in output order.
     pub fn in_order(&self) -> Vec<AttachmentKind> {
-        let mut kinds: Vec<_> = (0..(FIXED.len() + self.custom.count()) as u32).map(AttachmentKind).collect();
+        let mut kinds: Vec<_> = (0..self.count() as u32).map(AttachmentKind).collect();
         kinds.sort_by_key(|&kind| self.order(kind));
         kinds
     }

@@ -2,7 +2,7 @@
 
 use super::effects::{READ, Touch, WRITE};
 use crate::function::is_simple;
-use ir_core::{Block, Body, Const, Constant, Expr, ExprOp, GlobalId, HashSet, Module, Op, Opcode, Type, Value};
+use ir_core::{Block, Body, Constant, Expr, ExprOp, GlobalId, HashSet, Module, Op, Opcode, Type, Value};
 
 /// How many `getelementptr`s an address may pass through and still be followed.
 const MAX_STEPS: usize = 8;
@@ -31,24 +31,6 @@ impl std::ops::Index<GlobalId> for Survey {
     }
 }
 
-/// Calls `visit` for each global in `constant`, with the block if it is in a `blockaddress`. What is in `seen` is
-/// passed over.
-pub fn visit_constant(
-    module: &Module,
-    constant: Const,
-    seen: &mut HashSet<Const>,
-    visit: &mut impl FnMut(GlobalId, Option<Block>),
-) {
-    match module.constant(constant) {
-        Constant::Global(id) | Constant::DsoLocalEquivalent(id) | Constant::NoCfi(id) => visit(id, None),
-        Constant::BlockAddress { function, block } => visit(function, Some(block)),
-        Constant::Aggregate { .. } | Constant::Expr(_) | Constant::PtrAuth(_) if seen.insert(constant) => {
-            module.const_operands(constant).iter().for_each(|&operand| visit_constant(module, operand, seen, visit));
-        }
-        _ => {}
-    }
-}
-
 /// The global that `pointer` is an offset from, and through how many steps.
 pub fn accessed_global(module: &Module, body: &Body, mut pointer: Value) -> Option<(GlobalId, usize)> {
     for steps in 0..=MAX_STEPS {
@@ -73,7 +55,7 @@ impl Survey {
     pub fn new(module: &Module) -> Self {
         let (mut uses, mut seen) = (vec![Uses::default(); module.global_limit()], HashSet::default());
         let mut escape = |uses: &mut [Uses], constant| {
-            visit_constant(module, constant, &mut seen, &mut |id, block| {
+            ir_analysis::visit_globals(module, constant, &mut seen, &mut |id, block| {
                 uses[id.index()].escapes = true;
                 uses[id.index()].pinned.extend(block);
             });

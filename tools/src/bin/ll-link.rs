@@ -1,0 +1,94 @@
+//! `ll-link`: many modules into one.
+
+use ir_core::parallel;
+use ir_link::{Member, Source};
+use ir_load::{Input, Options, Report};
+use ll_tools::{Output, Threads};
+use std::path::{Path, PathBuf};
+
+/// How much IR a byte of input is taken to stand for, in the units of [`parallel`].
+const WEIGHT_PER_BYTE: usize = 4;
+
+/// Merges modules of LLVM IR, as llvm-link does.
+#[derive(clap::Parser)]
+#[command(
+    name = "ll-link",
+    after_help = "Examples:\n  ll-link main.ll func.ll -o all.bc\n  ll-link -S --only-needed main.bc library.a"
+)]
+struct Arguments {
+    /// Text, bitcode, or archives of either; `-` is standard input
+    #[arg(required = true)]
+    inputs: Vec<PathBuf>,
+    /// Where to write; `-` is standard output
+    #[arg(short, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// Write text rather than bitcode
+    #[arg(short = 'S')]
+    text: bool,
+    /// Write bitcode even to a terminal
+    #[arg(short)]
+    force: bool,
+    /// From the inputs after the first, take only the definitions that are needed
+    #[arg(long)]
+    only_needed: bool,
+    /// Give internal linkage to what comes from the inputs after the first
+    #[arg(long)]
+    internalize: bool,
+    /// A further input, whose definitions replace those of the others
+    #[arg(long = "override", value_name = "FILE", action = clap::ArgAction::Append)]
+    overrides: Vec<PathBuf>,
+    /// Print no warnings about differences between the modules
+    #[arg(long)]
+    suppress_warnings: bool,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+/// The file at `path`, or its members if it is an archive.
+fn open(path: &Path) -> Result<Vec<Input>, Report> {
+    let input = Input::open(path)?;
+    let members = ir_link::archive_members(input.bytes()).map_err(|problem| Report::error(path.display(), problem))?;
+    let open_member = |Member { name, bytes }| match bytes {
+        Some(bytes) => Ok(Input::from_bytes([input.name(), b"(", name, b")"].concat(), bytes.to_vec())),
+        None => Input::open(&path.with_file_name(&*String::from_utf8_lossy(name))),
+    };
+    match members {
+        Some(members) => members.into_iter().map(open_member).collect(),
+        None => Ok(vec![input]),
+    }
+}
+
+fn run(arguments: &Arguments) -> Result<(), Report> {
+    arguments.threads.apply();
+    let output = Output(&arguments.output);
+    if !arguments.text {
+        output.check_binary("ll-link", arguments.force)?;
+    }
+    let mut inputs = std::mem::ManuallyDrop::new(Vec::new());
+    for (place, path) in arguments.inputs.iter().chain(&arguments.overrides).enumerate() {
+        inputs.extend(open(path)?.into_iter().map(|input| (place, input)));
+    }
+    let load = |(): &mut (), &(place, ref input): &(usize, Input)| {
+        let source = Source::new(String::from_utf8_lossy(input.name()), input.load(&Options::default())?);
+        let (only_needed, internalize) = (arguments.only_needed && place > 0, arguments.internalize && place > 0);
+        Ok(Source { only_needed, internalize, overrides: place >= arguments.inputs.len(), ..source })
+    };
+    let weight = inputs.iter().map(|(_, input)| input.bytes().len() * WEIGHT_PER_BYTE).sum();
+    let mut sources = std::mem::ManuallyDrop::new(
+        parallel::map(&inputs, weight, || (), load).into_iter().collect::<Result<Vec<_>, Report>>()?,
+    );
+    let mut linked =
+        std::mem::ManuallyDrop::new(ir_link::link(&mut sources).map_err(|problem| Report::error("ll-link", problem))?);
+    for warning in linked.warnings.iter().filter(|_| !arguments.suppress_warnings) {
+        Report::warning("ll-link", warning).print();
+    }
+    linked.module.source_filename = "ll-link".into();
+    let module = &linked.module;
+    output.write(
+        |out| if arguments.text { ir_text::print(module, b"ll-link", out) } else { ir_bitcode::write(module, out) },
+    )
+}
+
+fn main() {
+    ll_tools::finish(run(&ll_tools::parse_arguments()))
+}
