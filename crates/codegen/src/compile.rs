@@ -9,7 +9,7 @@ use crate::graph::{Graph, IndirectJumps};
 use crate::lir::{Callee, Function, Label};
 use crate::optimise::{self, OptimisingTier};
 use crate::output::text;
-use crate::{Assembled, Context, Destination, Legaliser, Reloc, Stream, Sym, data, dwarf, unwind};
+use crate::{Assembled, Context, Legaliser, Reloc, Stream, Sym, data, dwarf, unwind};
 
 /// The alignment of every function, which its constants rely on.
 pub(crate) const FUNCTION_ALIGN: u64 = 16;
@@ -65,7 +65,7 @@ pub struct Compiler<'a> {
     pub(crate) legaliser: Legaliser,
     pub(crate) tier: FastTier,
     /// Made when it is first needed.
-    optimiser: Option<Box<(Graph, OptimisingTier)>>,
+    pub(crate) optimiser: Option<Box<(Graph, OptimisingTier)>>,
     pub(crate) stream: Stream<'a>,
     describer: Option<dwarf::Writer<'a>>,
 }
@@ -136,31 +136,14 @@ impl<'a> Compiler<'a> {
         let body = bodies.load(self.context.module, id, &mut self.body)?;
         let (context, attrs) = (&self.context, &self.context.module.attrs);
         let is_exempt = |own: &ir_core::Function| attrs.has(attrs.function(own.attrs), AttrKind::OptimizeNone);
-        // A JIT optimises only what has turned out to matter.
-        self.legaliser.optimises = context.options.optimises
-            && (context.options.destination == Destination::Process
-                || !context.module[id].as_function().is_some_and(is_exempt));
+        self.legaliser.optimises =
+            context.options.optimises && !context.module[id].as_function().is_some_and(is_exempt);
         let optimises = self.legaliser.optimises;
-        let mut function = self.legaliser.run(context, id, body)?;
-        let mut written = if optimises && optimise::suits(function) {
-            let (graph, optimiser) = &mut **self.optimiser.get_or_insert_default();
-            let flow = graph.build(function, IndirectJumps::OnlyOne(id));
-            let written = Self::write_with(
-                context,
-                &mut self.tier,
-                &mut self.stream,
-                id,
-                &graph.function,
-                |tier, stream, preamble| {
-                    preamble(stream)?;
-                    optimiser.emit(graph, &flow, body, stream, &mut tier.emitted)
-                },
-            );
-            function = &mut graph.function;
-            written?
-        } else {
-            Self::write_lowered(context, &mut self.tier, &mut self.stream, id, function)?
-        };
+        let function = self.legaliser.run(context, id, body)?;
+        let has_inline_assembly = function.calls.iter().any(|call| matches!(call.callee, Callee::Assembly { .. }));
+        let optimiser = optimises.then(|| &mut **self.optimiser.get_or_insert_default());
+        let mut written =
+            Self::write_optimised(context, (&mut self.tier, optimiser), &mut self.stream, id, body, function)?;
         written.description = self.describer.as_mut().and_then(|describer| {
             describer.function(&dwarf::Code {
                 stream: &self.stream,
@@ -169,10 +152,29 @@ impl<'a> Compiler<'a> {
                 end: written.end,
                 locations: &self.tier.emitted.locations,
                 variables: &self.tier.emitted.variables,
-                has_inline_assembly: function.calls.iter().any(|call| matches!(call.callee, Callee::Assembly { .. })),
+                has_inline_assembly,
             })
         });
         Ok(written)
+    }
+
+    /// Writes `function`, which is made from `body`, with the optimising tier if that is given and can.
+    pub(crate) fn write_optimised(
+        context: &Context,
+        (tier, optimiser): (&mut FastTier, Option<&mut (Graph, OptimisingTier)>),
+        stream: &mut Stream,
+        id: GlobalId,
+        body: &Body,
+        function: &mut Function,
+    ) -> Result<Written, Diagnostic> {
+        let Some((graph, optimiser)) = optimiser.filter(|_| optimise::suits(function)) else {
+            return Self::write_lowered(context, tier, stream, id, function);
+        };
+        let flow = graph.build(function, IndirectJumps::OnlyOne(id));
+        Self::write_with(context, tier, stream, id, &graph.function, |tier, stream, preamble| {
+            preamble(stream)?;
+            optimiser.emit(graph, &flow, body, stream, &mut tier.emitted)
+        })
     }
 
     /// Writes `function`, which stands for `id`, with the fast tier.

@@ -27,7 +27,7 @@ pub use assembly::{Assembled, Fragment, SymbolNote, assemble_module};
 pub use compile::{Compiled, Compiler};
 pub use context::{Context, DATA_LAYOUT, Destination, Options, choose_layout};
 pub use features::Features;
-pub use jit::Origins;
+pub use jit::{FirstCode, HOT_LOOP, LOOP_COUNTER_BYTES, LOOP_COUNTERS, Origins};
 pub use lower::{Legaliser, THREAD_LOCAL_LOOKUP};
 pub use output::{Section, Structor, is_emitted, structors, variable_layout, write_assembly, write_object};
 pub use stream::Stream;

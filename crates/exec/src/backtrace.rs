@@ -1,9 +1,9 @@
 //! Turns native frames into a list of IR functions and their lines.
 //!
-//! Nothing is recorded for this while the program runs. A function on the stack is simply compiled or translated
+//! Only optimised code keeps a table for this. Any other function on the stack is simply compiled or translated
 //! once more, this time noting which instruction each piece came from.
 
-use crate::functions::Callable;
+use crate::functions::{Callable, Placed};
 use crate::linker::Linker;
 use ir_core::{Body, Inst, Md, Module, NodeKind, di};
 use std::ffi::CStr;
@@ -19,6 +19,12 @@ enum Frame {
         index: usize,
         offset: u32,
         operation: Option<usize>,
+    },
+    /// In its optimised code. A continuation was called by the first code for the same call.
+    Optimised {
+        index: usize,
+        inst: Option<Inst>,
+        is_continuation: bool,
     },
     Foreign(usize),
 }
@@ -73,11 +79,21 @@ fn foreign_name(ip: usize) -> Option<String> {
 impl Linker<'_> {
     /// `operation` is where the interpreter was, if this is the innermost of the modules' frames.
     fn frame(&self, ip: usize, operation: Option<usize>) -> Frame {
-        let holds = |callable: &Callable| callable.code.filter(|code| (code.entry..code.end).contains(&ip));
-        match self.callables.iter().enumerate().find_map(|(index, callable)| Some((index, holds(callable)?))) {
-            Some((index, code)) => Frame::Own { index, offset: (ip - code.start) as u32, operation },
-            None => Frame::Foreign(ip),
-        }
+        let holds = |code: &Placed| (code.entry..code.end).contains(&ip);
+        let frame =
+            |(index, callable): (usize, &Callable)| match callable.versions.iter().find(|(code, ..)| holds(code)) {
+                Some((code, origins, is_continuation)) => Some(Frame::Optimised {
+                    index,
+                    inst: origins.at((ip - code.start) as u32),
+                    is_continuation: *is_continuation,
+                }),
+                None => callable.code.filter(holds).map(|code| Frame::Own {
+                    index,
+                    offset: (ip - code.start) as u32,
+                    operation,
+                }),
+            };
+        self.callables.iter().enumerate().find_map(frame).unwrap_or(Frame::Foreign(ip))
     }
 
     fn instruction(&mut self, index: usize, offset: u32, operation: Option<usize>) -> Option<Inst> {
@@ -86,13 +102,13 @@ impl Linker<'_> {
         if self.is_interpreted(owner) {
             return self.interpreted_instruction(index, offset, operation);
         }
-        let unit = &mut self.units[owner.unit];
-        unit.compiler.compile(unit.source.bodies, owner.id).ok()?;
-        unit.compiler.origins().at(offset)
+        self.first_code(owner).ok()?;
+        self.units[owner.unit].compiler.origins().at(offset)
     }
 
     fn lines(&mut self, frame: Frame) -> Vec<String> {
         let (owner, inst) = match frame {
+            Frame::Optimised { index, inst, .. } => (self.callables[index].owner, inst),
             Frame::Foreign(ip) => return foreign_name(ip).into_iter().collect(),
             Frame::Own { index, offset, operation } => {
                 (self.callables[index].owner, self.instruction(index, offset, operation))
@@ -118,12 +134,13 @@ impl Linker<'_> {
 
 /// The backtrace for frames at the addresses `ips`, innermost first. `registers` are those of the interrupted code.
 pub fn describe(linker: &mut Linker<'_>, ips: &[usize], registers: &[usize], is_cut_short: bool) -> String {
-    let mut frames: Vec<Frame> = Vec::new();
+    let (mut frames, mut is_continued) = (Vec::new(), false);
     let mut operation = ips.first().and_then(|&ip| linker.running_operation(ip, registers));
     for run in ips.chunk_by(|a, b| a == b) {
         let frame = linker.frame(run[0], operation);
         operation = operation.filter(|_| matches!(frame, Frame::Foreign(_)));
-        frames.extend(std::iter::repeat_n(frame, run.len()));
+        frames.extend(std::iter::repeat_n(frame, run.len() - usize::from(is_continued)));
+        is_continued = matches!(frame, Frame::Optimised { is_continuation: true, .. });
     }
     // What started the program is of no interest.
     frames.truncate(frames.iter().rposition(|frame| !matches!(frame, Frame::Foreign(_))).map_or(0, |last| last + 1));

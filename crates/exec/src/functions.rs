@@ -3,16 +3,20 @@
 use crate::Error;
 use crate::lazy::{self, LAZY_OFFSET, STUB_BYTES};
 use crate::linker::{Definition, Linker, Owner, Shared, is_defined_here};
+use crate::tiering::Heat;
 use codegen::unwind::EhFrame;
-use codegen::{Compiled, RelocKind};
+use codegen::{Compiled, FirstCode, Origins, RelocKind};
 use ir_core::{AttrKind, Block, Diagnostic, HashMap};
 use std::sync::atomic::AtomicUsize;
 
 /// A function or ifunc that has a stub.
 pub struct Callable {
     pub owner: Owner,
-    /// Its native code, once that is placed.
+    /// Its first native code, once that is placed.
     pub code: Option<Placed>,
+    /// Its optimised code, and whether each continues from a loop of the first.
+    pub versions: Vec<(Placed, Origins, bool)>,
+    pub heat: Heat,
     /// Its bytecode, if it has any.
     pub bytecode: std::ops::Range<usize>,
     /// The addresses of its blocks that have one.
@@ -37,6 +41,8 @@ impl<'m> Linker<'m> {
             self.callables.extend(ids.map(|&id| Callable {
                 owner: Owner { unit, id },
                 code: None,
+                versions: Vec::new(),
+                heat: Heat::default(),
                 bytecode: 0..0,
                 blocks: HashMap::default(),
                 first_user: None,
@@ -118,9 +124,10 @@ impl<'m> Linker<'m> {
         unsafe { AtomicUsize::from_ptr((self.slots + 8 * index) as *mut usize) }
     }
 
-    /// The code behind the stub at `address`, if it has been compiled.
+    /// The code behind the stub at `address`, if it has been compiled for good.
     pub fn compiled_entry(&self, address: usize) -> Option<usize> {
-        Some(self.callables[self.callable_index(address)?].code?.entry)
+        let callable = &self.callables[self.callable_index(address)?];
+        if self.hot_loop.is_some() { callable.heat.optimised } else { Some(callable.code?.entry) }
     }
 
     /// Whether the function runs in the interpreter. One that is all assembly cannot.
@@ -144,27 +151,44 @@ impl<'m> Linker<'m> {
         }
         self.check_thread_locals(owner)?;
         let placed = if self.is_interpreted(owner) { self.translate(index)? } else { self.compile(index)? };
-        self.pending_slots.push((index, placed.entry));
         Ok(placed.entry)
+    }
+
+    /// The function's first code, and what becomes of that if hot code is optimised.
+    pub fn first_code(&mut self, owner: Owner) -> Result<(Compiled, Option<FirstCode>), Error> {
+        let (bodies, compiler) = (self.units[owner.unit].source.bodies, &mut self.units[owner.unit].compiler);
+        let result = match self.hot_loop {
+            Some(_) => compiler.compile_first(bodies, owner.id).map(|(code, future)| (code, Some(future))),
+            None => compiler.compile(bodies, owner.id).map(|code| (code, None)),
+        };
+        result.map_err(|problem| self.error(owner, problem))
     }
 
     fn compile(&mut self, index: usize) -> Result<Placed, Error> {
         let owner = self.callables[index].owner;
-        let unit = &mut self.units[owner.unit];
-        let code = unit.compiler.compile(unit.source.bodies, owner.id).map_err(|problem| self.error(owner, problem))?;
-        let placed = self.place(index, &code)?;
-        self.callables[index]
-            .blocks
-            .extend(code.blocks.iter().map(|&(block, offset)| (block, placed.start + offset as usize)));
-        self.finish_placing(owner, placed, code).map(|()| placed)
+        let (code, future) = self.first_code(owner)?;
+        let placed = self.place(&code)?;
+        let callable = &mut self.callables[index];
+        callable.code = Some(placed);
+        callable.blocks.extend(code.blocks.iter().map(|&(block, offset)| (block, placed.start + offset as usize)));
+        let entry = match future {
+            Some(FirstCode::Counting(loop_count)) => self.add_counters(index, loop_count, placed.entry)?,
+            Some(FirstCode::Optimised(origins)) => {
+                callable.versions.push((placed, origins, false));
+                *callable.heat.optimised.insert(placed.entry)
+            }
+            None => placed.entry,
+        };
+        self.finish_placing(owner, placed, code)?;
+        self.pending_slots.push((index, entry));
+        Ok(placed)
     }
 
-    /// Gives `code` an address as the function's own, so that what it refers to can refer back to it.
-    pub fn place(&mut self, index: usize, code: &Compiled) -> Result<Placed, Error> {
+    /// Gives `code` an address. That comes first, so that what it refers to can refer back to it.
+    pub fn place(&mut self, code: &Compiled) -> Result<Placed, Error> {
         let start = self.memory.code(code.code(), code.align as usize, 0)?;
         self.memory.code(code.landing_table(), 1, 0)?;
-        let placed = Placed { start, entry: start + code.entry as usize, end: start + code.code().len() };
-        Ok(*self.callables[index].code.insert(placed))
+        Ok(Placed { start, entry: start + code.entry as usize, end: start + code.code().len() })
     }
 
     /// Relocates placed code, and tells the unwinder and debuggers about it.

@@ -89,7 +89,13 @@ unsafe extern "C" fn enter_resolver<const HAS_AVX: bool>() {
 }
 
 extern "C" fn resolve(shared: &Shared<'_>, index: usize) -> usize {
-    on_demand(shared, |linker| linker.native_entry(index))
+    on_demand(shared, |linker| {
+        // Code that counts its calls comes back here when it is hot.
+        if linker.hot_loop.is_some() && linker.callables[index].versions.is_empty() {
+            linker.request_optimised(shared, index);
+        }
+        linker.native_entry(index)
+    })
 }
 
 /// Calls `function(argument)` with the stack pointer at `top`.

@@ -33,6 +33,7 @@ mod objects;
 mod platform;
 mod runtime;
 mod thread_locals;
+mod tiering;
 mod units;
 
 pub use platform::{check_platform, choose_layout};
@@ -92,6 +93,8 @@ impl<'m> Source<'m> {
 pub struct Options {
     /// Interpret functions instead of compiling them.
     pub interpret: bool,
+    /// Compile hot functions again, with the optimising tier, on another thread.
+    pub optimise: bool,
     /// The features of the processor, for functions that name none of their own.
     pub processor: codegen::Features,
     /// Changes to them, such as `+avx2,-bmi`.
@@ -111,6 +114,7 @@ impl Default for Options {
         let (interpret, feature_changes, libraries, objects, archives, perf_map) = Default::default();
         Self {
             interpret,
+            optimise: true,
             processor: codegen::Features::BASELINE,
             feature_changes,
             libraries,
@@ -196,6 +200,7 @@ impl Drop for Engine<'_> {
     fn drop(&mut self) {
         let handle = self.shared.lock().dso_handle;
         lifecycle::finalize(handle);
+        tiering::stop(&self.shared);
         crash::uninstall(&self.shared);
     }
 }

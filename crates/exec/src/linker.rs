@@ -9,7 +9,7 @@ use crate::lifecycle::Resolver;
 use crate::memory::{Mapping, Memory, PAGE};
 use crate::runtime::{self, Provided};
 use crate::units::Unit;
-use crate::{Error, Options, Source, host, interpreter, objects, thread_locals};
+use crate::{Error, Options, Source, host, interpreter, objects, thread_locals, tiering};
 use codegen::{Reloc, RelocKind, Sym};
 use ir_core::{Diagnostic, GlobalId, GlobalKind, HashMap, Linkage};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -75,6 +75,9 @@ pub struct Linker<'m> {
     pub objects: objects::Objects,
     pub thread_blocks: Box<thread_locals::Blocks>,
     pub interprets: bool,
+    /// The function that hot loops call, if hot code is optimised.
+    pub hot_loop: Option<usize>,
+    pub queue: tiering::Queue,
     pub translator: Box<interpreter::Translator>,
     pub dso_handle: usize,
     /// What was found outside the modules, and the bounds of their named sections.
@@ -102,6 +105,8 @@ impl<'m> Linker<'m> {
             dso_handle: memory.data(8, 8)?,
             units: sources.iter().map(|&source| Unit::new(source, options)).collect::<Result<_, _>>()?,
             interprets: options.interpret,
+            hot_loop: None,
+            queue: tiering::Queue::default(),
             thread_blocks: Box::new(thread_locals::Blocks::new()),
             memory,
             stack,
@@ -121,6 +126,13 @@ impl<'m> Linker<'m> {
     pub fn link(&mut self, shared: &Shared<'m>, options: &Options) -> Result<Vec<Resolver>, Error> {
         self.check_duplicates()?;
         self.create_stubs(shared)?;
+        if options.optimise && !options.interpret {
+            self.hot_loop = Some(self.bind(
+                tiering::hot_loop as *const () as usize,
+                Reg::RSI,
+                std::ptr::from_ref(shared) as usize,
+            )?);
+        }
         let layout = self.lay_out_variables()?;
         let assembly = self.place_module_assembly()?;
         self.load_objects(options)?;
@@ -282,6 +294,12 @@ impl<'m> Linker<'m> {
             Sym::Block(id, block) => return self.block_address(Owner { id, ..user }, block),
             Sym::Named(name) if &module.symbols[name] == codegen::THREAD_LOCAL_LOOKUP.as_bytes() => {
                 return Ok(self.units[user.unit].thread_local_lookup);
+            }
+            Sym::Named(name) if &module.symbols[name] == codegen::HOT_LOOP.as_bytes() => {
+                return Ok(self.hot_loop.unwrap_or(0));
+            }
+            Sym::Named(name) if &module.symbols[name] == codegen::LOOP_COUNTERS.as_bytes() => {
+                return Ok(self.index_of(user).map_or(0, |index| self.callables[index].heat.counters));
             }
             Sym::Named(name) if let Some(&address) = self.units[user.unit].assembly_symbols.get(&name) => {
                 return Ok(address);

@@ -56,7 +56,7 @@ struct Arguments {
     /// What the program sees as its own name [default: the input]
     #[arg(long, value_name = "NAME")]
     fake_argv0: Option<OsString>,
-    /// Optimisation level
+    /// Optimisation level: above 0, hot code is compiled again to run faster
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
     /// When functions are compiled
@@ -130,6 +130,7 @@ fn start(arguments: &Arguments, sources: &[Source]) -> Result<(), Report> {
     }
     let options = exec::Options {
         interpret: arguments.force_interpreter,
+        optimise: arguments.level != 0,
         processor: arguments.mcpu,
         feature_changes: arguments.mattr.join(","),
         libraries: arguments.load.clone(),

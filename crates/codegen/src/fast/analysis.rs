@@ -27,8 +27,8 @@ pub(super) struct Analysis {
     weights: Vec<u32>,
     /// The values that are used outside the block that defines them.
     shared: Vec<Val>,
-    /// For each label, the position of the last jump to it.
-    last_jump: Vec<u32>,
+    /// For each label, the position of the last jump back to it, or zero.
+    pub last_jump: Vec<u32>,
     /// The starts of the loops around the current position.
     open_loops: Vec<u32>,
     positions: Vec<u32>,

@@ -3,6 +3,7 @@
 
 mod analysis;
 mod call;
+mod counters;
 mod float;
 mod frame;
 mod integer;
@@ -17,12 +18,15 @@ use crate::lir::{Address, Function, Inst, Label, Span, Test, Ty, Val};
 use crate::sequences::{Pool, SCRATCH, load_form, store_form};
 use crate::unwind::CallSite;
 use analysis::Analysis;
+pub(crate) use counters::Kept;
 use registers::{Home, Place, Registers, ValueState};
 
 /// The fast tier's memory, reused from one function to the next.
 #[derive(Default)]
 pub(crate) struct FastTier {
     analysis: Analysis,
+    /// Whether loops count their rounds, for a JIT.
+    pub counts_loops: bool,
     pool: Pool,
     /// What the last function left for its tables.
     pub emitted: Emitted,
@@ -36,8 +40,8 @@ pub(crate) struct Emitted {
     pub locations: Vec<(Label, ir_core::Inst)>,
     /// Where the source variables are.
     pub variables: Vec<VariableHome>,
-    /// How far below `rbp` the local area starts.
-    pub locals_top: u32,
+    /// For each loop that counts its rounds: where it goes when it is hot, and where it comes back.
+    pub loops: Vec<(Label, Label)>,
     /// The offset just after the last location's label.
     location_end: Option<u32>,
 }
@@ -47,6 +51,7 @@ impl Emitted {
         self.call_sites.clear();
         self.locations.clear();
         self.variables.clear();
+        self.loops.clear();
         self.location_end = None;
     }
 
@@ -68,6 +73,8 @@ struct Emitter<'a, 'm> {
     out: &'a mut Stream<'m>,
     values: &'a mut [ValueState],
     references: &'a [u32],
+    /// Not zero for each label at which to count.
+    counted: &'a [u32],
     pool: &'a mut Pool,
     emitted: &'a mut Emitted,
     registers: Registers,
@@ -97,12 +104,12 @@ impl FastTier {
         self.emitted.clear();
         let saved = frame::saved_registers(&function.frame, self.analysis.homes);
         let locals_top = frame::save_area_bytes(saved);
-        self.emitted.locals_top = locals_top;
         let mut emitter = Emitter {
             function,
             out,
             values: &mut self.analysis.values,
             references: &self.analysis.references,
+            counted: if self.counts_loops { &self.analysis.last_jump } else { &[] },
             pool: &mut self.pool,
             emitted: &mut self.emitted,
             registers: Registers::new(self.analysis.home_bytes),
@@ -121,6 +128,7 @@ impl FastTier {
                 emitter.release_operands();
             }
         }
+        emitter.write_hot_paths();
         let body_end = emitter.out.offset();
         preamble(emitter.out)?;
         emitter.prologue()?;
@@ -223,6 +231,9 @@ impl Emitter<'_, '_> {
             self.registers.occupied = RegSet::EMPTY;
         }
         self.registers.spill_depth = self.registers.home_bytes;
+        if self.counted.get(label.0 as usize).is_some_and(|&jump| jump != 0) {
+            self.count_round();
+        }
     }
 
     #[inline]

@@ -127,6 +127,13 @@ impl Graph {
         self.function.insts[self.positions(label).end - 1]
     }
 
+    /// Whether a block has no code but a jump.
+    pub fn only_jumps(&self, label: Label) -> bool {
+        self.code(label)
+            .iter()
+            .all(|inst| matches!(inst, Inst::Jump { .. } | Inst::Location(_) | Inst::DebugValue { .. }))
+    }
+
     /// A block's parameters.
     #[inline]
     pub fn params(&self, label: Label) -> &[Val] {

@@ -1,6 +1,6 @@
 //! Calls, and how values are cut into the pieces that a calling convention places.
 
-use ir_core::{AttrKind, AttrSet, CallingConv, CastOp, Constant, FloatKind, Op, TailKind, Type};
+use ir_core::{AttrKind, AttrSet, CallingConv, CastOp, Constant, FloatKind, TailKind, Type};
 use smallvec::SmallVec;
 use x86::{Reg, RegSet};
 
@@ -420,10 +420,13 @@ impl Lower<'_> {
     /// Whether the current call's result is returned at once and unchanged, so that it may replace our frame.
     fn is_in_tail_position(&self, convention: Convention, result: Passing) -> bool {
         let inst = self.inst.get();
-        let returns_it = match self.body.op(ir_core::Inst::new(inst.index() + 1)) {
-            Op::Ret(Some(value)) => value == inst.into() && result == self.entry.result_passing,
-            Op::Ret(None) => self.body.ty(inst) == Type::VOID,
-            _ => false,
+        let returns_it = match self.returned_after(inst) {
+            Some(Some(value)) => value == inst.into() && result == self.entry.result_passing,
+            // The caller does not expect a result on the x87 stack.
+            Some(None) => {
+                self.body.ty(inst) == Type::VOID || Self::plain_part(self.body.ty(inst)).is_some_and(Ty::is_int)
+            }
+            None => false,
         };
         let is_like_c = |convention| matches!(convention, Convention::SystemV | Convention::Fast);
         let agrees = convention == self.entry.convention

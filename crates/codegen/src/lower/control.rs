@@ -130,6 +130,33 @@ impl Lower<'_> {
         entries.get(&(phi, self.block.get())).copied()
     }
 
+    /// What the function returns after `inst`, if it does nothing else first. The fast tier looks no further than
+    /// the block.
+    pub(super) fn returned_after(&self, inst: ir_core::Inst) -> Option<Option<Value>> {
+        let matters = |&inst: &ir_core::Inst| match self.body.op(inst) {
+            Op::Call(call) => !call
+                .callee
+                .as_global()
+                .and_then(|id| self.intrinsic_name(id))
+                .is_some_and(|name| name.starts_with("lifetime.end")),
+            op => !matches!(op, Op::Phi { .. }),
+        };
+        let next = |from: usize| {
+            (from..self.body.inst_count()).map(ir_core::Inst::new).find(matters).map(|inst| self.body.op(inst))
+        };
+        match next(inst.index() + 1)? {
+            Op::Ret(value) => Some(value),
+            Op::Br(target)
+                if self.state.optimises
+                    && let Op::Ret(value) = next(self.body.first_inst(target).index())? =>
+            {
+                let phi = value.and_then(|value| value.as_inst()).filter(|&phi| self.body.block_of(phi) == target);
+                Some(phi.and_then(|phi| self.incoming(phi)).or(value))
+            }
+            _ => None,
+        }
+    }
+
     /// Stores what the phis of `target` take through the frame, and gives the arguments for the others.
     fn pass_phis(&self, target: Block) -> Vals {
         let mut args = Vals::new();

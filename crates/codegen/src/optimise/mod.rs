@@ -5,6 +5,7 @@ mod frame;
 mod machine;
 mod order;
 mod placement;
+pub(crate) mod resume;
 mod select;
 mod variables;
 

@@ -55,9 +55,7 @@ pub(super) fn block_order(graph: &Graph, flow: &Flow, is_cold: &[bool]) -> Vec<L
         if !matches!(graph.terminator(label), Inst::Branch { test, .. } if test.cond == Cond::E) {
             released.reverse();
         }
-        let only_jumps =
-            |next: Label| graph.code(next).iter().all(|inst| matches!(inst, Inst::Jump { .. } | Inst::Location(_)));
-        released.sort_by_key(|&next| (!is_cold[next.0 as usize], !only_jumps(next)));
+        released.sort_by_key(|&next| (!is_cold[next.0 as usize], !graph.only_jumps(next)));
         for next in released.drain(..) {
             let depth = (loops.depth(block_of(next)) - u32::from(loops.is_header(block_of(next)))) as usize;
             ready.resize_with(ready.len().max(depth + 1), Vec::new);

@@ -48,11 +48,11 @@ impl Linker<'_> {
     pub fn translate(&mut self, index: usize) -> Result<Placed, Error> {
         let owner = self.callables[index].owner;
         let (start, mut ops, shell) = self.translate_at(index, None)?;
-        let placed = self.place(index, &shell)?;
+        let placed = self.place(&shell)?;
         let Translator { graph, steps, positions, .. } = &*self.translator;
         let address = |label: Label| start + positions[label.0 as usize] as usize * size_of::<Op>();
         let callable = &mut self.callables[index];
-        callable.bytecode = start..start + size_of_val(&ops[..]);
+        (callable.code, callable.bytecode) = (Some(placed), start..start + size_of_val(&ops[..]));
         callable.blocks.extend(graph.function.addressed_blocks.iter().map(|&(block, label)| (block, address(label))));
         let mut symbols = Vec::new();
         for (position, (step, op)) in steps.iter().zip(&mut ops).enumerate() {
@@ -75,7 +75,9 @@ impl Linker<'_> {
         }
         // SAFETY: the memory was handed out for these operations, and nothing can run them yet.
         unsafe { (start as *mut Op).copy_from_nonoverlapping(ops.as_ptr(), ops.len()) };
-        self.finish_placing(owner, placed, shell).map(|()| placed)
+        self.finish_placing(owner, placed, shell)?;
+        self.pending_slots.push((index, placed.entry));
+        Ok(placed)
     }
 
     /// The address of the operation that was interrupted at `ip` with these registers, if it was one.

@@ -113,7 +113,7 @@ impl Selector<'_, '_> {
             return;
         }
         // An edge that only passes constants can stay empty if the branch before it loads them.
-        let is_edge = graph.code(label).len() == 1
+        let is_edge = graph.only_jumps(label)
             && matches!(*graph.before(label), [from] if matches!(graph.terminator(from), Inst::Branch { .. }) && self.may_hoist(label, from));
         let pass = |(&param, &arg): (&Val, &Val)| {
             let ty = self.function.type_of(param).unwrap_or(Ty::I64);
