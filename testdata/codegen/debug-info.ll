@@ -1,6 +1,6 @@
 ; Lines, inlined calls, types and variables, in both versions, in objects and in assembly.
 ; RUN: sed 's/"Dwarf Version", i32 5/"Dwarf Version", i32 4/' %s > old.ll && cp %s new.ll
-; RUN: for v in old new; do ll-c $v.ll && cc $v.s -o $v-asm && ll-c -filetype=exe $v.ll -o $v-obj && ./$v-obj || exit; done
+; RUN: for v in old new; do ll-c -O0 $v.ll && cc $v.s -o $v-asm && ll-c -O0 -filetype=exe $v.ll -o $v-obj && ./$v-obj || exit; done
 ; RUN: for p in *-asm *-obj; do addr2line -fise $p $(nm $p | sed -n 's/ t inside$//p') | tr '\n' ' '; done
 ; CHECK: twice util.h:3 main shapes.c:12 twice util.h:3 main shapes.c:12 twice util.h:3 main shapes.c:12 twice util.h:3 main shapes.c:12
 ; RUN: for p in *-asm *-obj; do readelf -wi $p 2>&1 | grep -v '_pc \|ranges\|DW_OP_addr' > $p.txt; done; cmp old-asm.txt old-obj.txt && cmp new-asm.txt new-obj.txt

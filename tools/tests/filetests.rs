@@ -1,9 +1,10 @@
 //! Runs every `.ll` file under `testdata/` through the real binaries. A file carries its own expectations in
 //! comments, and lines of `; ---` divide it into cases that are run apart. Each case has one of these forms:
 //!
-//! - `; PROGRAM` on a line: it is run by both engines of `ll-i`, and compiled by `ll-c` to assembly and to an object, linked by
-//!   `cc` and run. Each run must print exactly the `; OUT: text` lines and end with `; EXIT: n`, by default 0.
-//!   `; PROGRAM: obj asm` picks among `jit`, `interpret`, `asm` and `obj`, and `; LINK: flags` adds to the `cc` command.
+//! - `; PROGRAM` on a line: it is run by both engines of `ll-i`, and compiled by both tiers of `ll-c` to assembly and
+//!   to an object, linked by `cc` and run. Each run must print exactly the `; OUT: text` lines and end with
+//!   `; EXIT: n`, by default 0. `; PROGRAM: obj asm` picks among `jit`, `interpret`, `asm` and `obj`, and
+//!   `; LINK: flags` adds to the `cc` command.
 //! - `; ROUNDTRIP` on a line: after that line, the case is what `ll-dis` prints for what `ll-as` makes of it.
 //! - `; ERROR: text` at the end of a line: `ll-as` must refuse the case, at that line and with that text.
 //! - `; RUN: command` lines: each is run by `sh` in an empty folder, with the tools on the path, `%s` standing for
@@ -111,13 +112,16 @@ impl Case {
         let expected: String =
             lines.iter().filter_map(|line| directive(line, "OUT")).flat_map(|line| [line, "\n"]).collect();
         let status = exit_status(lines)?;
-        for mode in if modes.is_empty() { "jit interpret asm obj" } else { modes }.split(' ') {
-            let command = match mode {
-                "jit" => "ll-i %s".into(),
-                "interpret" => "ll-i -force-interpreter %s".into(),
-                "asm" => format!("ll-c %s && cc case.s -o program -lm {link} && ./program"),
-                _ => format!("ll-c -filetype={mode} %s && cc case.o -o program -lm {link} && ./program"),
-            };
+        let commands = |mode| match mode {
+            "jit" => vec!["ll-i %s".to_owned()],
+            "interpret" => vec!["ll-i -force-interpreter %s".to_owned()],
+            _ => {
+                let file = if mode == "asm" { "case.s" } else { "case.o" };
+                let compiled = |level| format!("ll-c {level} -filetype={mode} %s && cc {file} -lm {link} && ./a.out");
+                ["-O0", "-O2"].map(compiled).to_vec()
+            }
+        };
+        for command in if modes.is_empty() { "jit interpret asm obj" } else { modes }.split(' ').flat_map(commands) {
             let outcome = self.shell(scratch, &command)?;
             let is_right = outcome.stdout == expected && outcome.status == Some(status) && outcome.stderr.is_empty();
             outcome.require(is_right, &format!("`{command}` to exit with {status} after printing:\n{expected}"))?;

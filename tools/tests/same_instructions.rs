@@ -78,8 +78,12 @@ fn functions(path: &Path) -> BTreeMap<String, Vec<String>> {
 
 /// Gives the number of instructions compared.
 fn compare(module: &Path, folder: &Path) -> usize {
+    ["-O0", "-O2"].into_iter().map(|level| compare_at(level, module, folder)).sum()
+}
+
+fn compare_at(level: &str, module: &Path, folder: &Path) -> usize {
     let compile = |flag: &str, output: &str| {
-        run(Command::new(env!("CARGO_BIN_EXE_ll-c")).arg(module).args([flag, "-o", output]).current_dir(folder));
+        run(Command::new(env!("CARGO_BIN_EXE_ll-c")).arg(module).args([level, flag, "-o", output]).current_dir(folder));
     };
     compile("-filetype=obj", "own.o");
     let own = functions(&folder.join("own.o"));
@@ -90,7 +94,7 @@ fn compare(module: &Path, folder: &Path) -> usize {
         for (name, own) in &own {
             let difference =
                 own.iter().zip(&assembled[name]).enumerate().find(|(_, (own, assembled))| own != assembled);
-            assert_eq!((difference, own.len()), (None, assembled[name].len()), "in `{name}`, with {syntax}");
+            assert_eq!((difference, own.len()), (None, assembled[name].len()), "in `{name}`, with {level} {syntax}");
         }
     }
     own.values().map(Vec::len).sum()

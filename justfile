@@ -1,0 +1,40 @@
+# Checks that need more than Rust and cc, or that take long. `cargo test` needs none of them.
+
+llvm := env("LLVM_BIN", "/usr/lib/llvm-22/bin")
+bin := env("LL_BIN", "target/release")
+
+[private]
+default:
+    @just --list
+
+# Build the tools, unless LL_BIN names a folder that has them
+[private]
+tools:
+    [ -n "${LL_BIN:-}" ] || cargo build --release
+
+# ll-c compiles its own IR, and the result must compile that IR to the same bytes
+bootstrap level="0" rustc_level="3": tools
+    #!/bin/sh
+    set -eux
+    out=target/bootstrap
+    CARGO_PROFILE_RELEASE_OPT_LEVEL={{ rustc_level }} cargo rustc --release --target-dir $out -p ll-tools --bin ll-c -- --emit=llvm-bc=$out/ll-c.bc
+    {{ bin }}/ll-c -O{{ level }} -filetype=obj $out/ll-c.bc -o $out/first.o
+    cc $out/first.o "$(ls -t $out/release/build/libmimalloc-sys-*/out/libmimalloc.a | head -n 1)" -lm -o $out/ll-c
+    $out/ll-c -O{{ level }} -filetype=obj $out/ll-c.bc -o $out/second.o
+    cmp $out/first.o $out/second.o
+
+# What ll-c prints for a module must assemble to the instructions that it encodes
+same-instructions module:
+    LL_COMPARED_IR="{{ absolute_path(module) }}" cargo test --profile quick -p ll-tools --test same_instructions -- --nocapture
+
+# Debug C, C++ and Rust in gdb, and verify their DWARF (needs gdb, clang, llvm-dwarfdump and FileCheck)
+debugger: tools
+    crates/codegen/tests/debugger/check {{ bin }}/ll-c {{ llvm }} -O0
+
+# Random operations on unusual types must give llc's results, with calls between its code and ours (needs llc)
+compare-with-llc first="1" count="40" level="0": tools
+    crates/codegen/tests/compare_with_llc.py {{ bin }}/ll-c {{ llvm }}/llc {{ first }} {{ count }} -O{{ level }}
+
+# Random programs must print the same at -O0, -O2 and -O3, in the JIT and in the interpreter; and through `llc`, if given
+soak seeds="0..100000" llc="":
+    LL_SEEDS={{ seeds }} {{ if llc == "" { "" } else { "LL_LLC=" + llc } }} cargo test --profile quick -p ll-tools --test generated -- --nocapture
