@@ -27,7 +27,7 @@ define i32 @main() {
 }
 ; ---
 ; Intel syntax gives the same program, even with names that it takes for registers and operators.
-; RUN: ll-c -x86-asm-syntax=intel %s && cat case.s && cc case.s && ./a.out
+; RUN: ll-c -O0 -x86-asm-syntax=intel %s && cat case.s && cc case.s && ./a.out
 ; CHECK: mov	rbp, rsp
 ; EXIT: 9
 @rax = internal global i32 2

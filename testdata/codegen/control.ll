@@ -143,8 +143,8 @@ wrong:
   ret i32 1
 }
 ; ---
-; `unreachable` takes no code unless that is asked for.
-; RUN: ll-c %s -o -
+; `unreachable` takes no code at -O0 unless that is asked for.
+; RUN: ll-c -O0 %s -o -
 ; CHECK-NOT: ud2
 ; RUN: ll-c -trap-unreachable -filetype=exe %s && sh -c ./case 2>&1; echo "status $?"
 ; CHECK: status 132

@@ -135,7 +135,7 @@ impl<'a> Lower<'a> {
             (AShr, Some(x), _) => (sign_extend(x, ty.bits()) >> (y & 63)) as u64,
             (Mul, ..) if y.is_power_of_two() => return self.int_imm(Shl, ty, a, y.ilog2().into()),
             (UDiv, ..) if y.is_power_of_two() => return self.int_imm(LShr, ty, a, y.ilog2().into()),
-            (URem, ..) if y.is_power_of_two() => return self.int_imm(And, ty, a, y as i64 - 1),
+            (URem, ..) if y.is_power_of_two() => return self.int_imm(And, ty, a, (y - 1) as i64),
             _ => return self.emit(ty, |dst| Inst::Int { op, ty, dst, a, b }),
         };
         self.imm(sign_extend(folded, ty.bits()))
