@@ -24,7 +24,7 @@ const INT_RESULTS: [Reg; 3] = [Reg::RAX, Reg::RDX, Reg::RCX];
 /// A calling convention that we implement.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Convention {
-    /// System V, which `coldcc` also follows.
+    /// System V.
     #[default]
     SystemV,
     /// System V, with a third register for floating-point results.
@@ -35,6 +35,8 @@ pub enum Convention {
     PreserveMost,
     /// The same, and the vector registers too.
     PreserveAll,
+    /// System V, with every register preserved but `rax`.
+    Cold,
     /// The Glasgow Haskell Compiler's: everything in registers, none preserved.
     Ghc,
     /// Microsoft's.
@@ -46,7 +48,8 @@ impl Convention {
     #[inline]
     pub fn of(convention: CallingConv) -> Option<Self> {
         Some(match convention {
-            CallingConv::C | CallingConv::COLD | CallingConv::X86_64_SYSV => Self::SystemV,
+            CallingConv::COLD => Self::Cold,
+            CallingConv::C | CallingConv::X86_64_SYSV => Self::SystemV,
             CallingConv::FAST => Self::Fast,
             CallingConv::TAIL => Self::Tail,
             CallingConv::PRESERVE_MOST => Self::PreserveMost,
@@ -64,6 +67,7 @@ impl Convention {
             Self::SystemV | Self::Fast | Self::Tail => CALLEE_SAVED,
             Self::PreserveMost => most,
             Self::PreserveAll => most.union(RegSet::XMMS),
+            Self::Cold => most.union(RegSet::XMMS).with(Reg::R11).without(Reg::RAX),
             Self::Ghc => RegSet::EMPTY,
             Self::Win64 => (6..16).map(Reg::xmm).fold(CALLEE_SAVED.with(Reg::RSI).with(Reg::RDI), RegSet::with),
         }

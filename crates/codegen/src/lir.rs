@@ -31,6 +31,8 @@ pub enum Ty {
     V128,
     /// x87 extended precision.
     F80,
+    /// Any 256 bits in a vector register. Only the optimising tier is given these, and its only constant is zero.
+    V256,
 }
 
 impl Ty {
@@ -48,7 +50,7 @@ impl Ty {
     /// How many bytes a store writes.
     #[inline]
     pub fn bytes(self) -> u32 {
-        [1, 2, 4, 8, 4, 8, 16, 10][self as usize]
+        [1, 2, 4, 8, 4, 8, 16, 10, 32][self as usize]
     }
 
     /// How many bits a store writes.
@@ -309,7 +311,8 @@ pub enum Inst {
     /// Moves 32 or 64 bits between an integer and a floating-point register.
     Reinterpret { to: Ty, dst: Val, a: Val },
     /// A pure x86 instruction. Its register inputs are `a` and `b` in Intel order; `a` is also the destination's
-    /// old value if the form reads that. A third input `c` stands before them, as an accumulator.
+    /// old value if the form reads that. A third input `c` stands before them, as an accumulator. It works on 256 bits
+    /// if its result has that many.
     Machine { form: &'static Form, size: Size, imm: u8, dst: Val, a: Val, b: Val, c: Val },
     Lea { dst: Val, address: Address },
     Load { ty: Ty, volatile: bool, dst: Val, address: Address },
@@ -395,6 +398,8 @@ pub struct Function {
     pub scalar_slots: Vec<(Val, Ty)>,
     /// Each debug record whose operand is in the frame or points into it: its index in the body, and that place.
     pub variables: Vec<(u32, VariablePlace)>,
+    /// Whether it has a [`Ty::V256`].
+    pub has_wide_vectors: bool,
     /// The extensions that its code may use.
     pub features: Features,
     /// What the prologue and epilogue need to know.
@@ -444,7 +449,7 @@ impl Function {
         clear!(insts values params jump_args labels calls transfers wide_constants symbols landings caught_types);
         clear!(block_positions addressed_blocks unlikely scalar_slots variables);
         self.values.extend([Def::Bits(0), Def::Incoming, Def::Outgoing]);
-        self.frame = Frame::default();
+        (self.frame, self.has_wide_vectors) = Default::default();
     }
 
     /// A new value.

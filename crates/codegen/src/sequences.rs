@@ -1,7 +1,7 @@
 //! The instructions and fixed sequences that both tiers use.
 
 use ir_core::{Diagnostic, HashMap};
-use x86::{Cond, Form, Inst, Mem, Reg, Size, Target, table};
+use x86::{Cond, Form, Inst, Mem, Reg, Size, Target, Vex, table};
 
 use crate::lir::{Call, Callee, Def, FloatOp, Frame, Function, Label, Span, Ty, Val};
 use crate::{RelocKind, Stream, Sym, assembly};
@@ -37,13 +37,20 @@ pub(crate) fn quad(form: &'static Form) -> Inst {
 pub(crate) fn load_form(ty: Ty) -> Inst {
     const FORMS: [&Form; 8] =
         [table::MOVZB, table::MOVZW, table::MOV, table::MOV, table::MOVSS, table::MOVSD, table::MOVUPS, table::FLDT];
+    if ty == Ty::V256 {
+        return Inst::new(table::MOVUPS, Size::D).vex(Vex::Y, Reg::RAX);
+    }
     Inst::new(FORMS[ty as usize], if ty == Ty::I64 { Size::Q } else { Size::D })
 }
 
 #[inline]
 pub(crate) fn store_form(ty: Ty) -> Inst {
     const FORMS: [&Form; 4] = [table::MOVSS_MR, table::MOVSD_MR, table::MOVUPS_MR, table::FSTPT];
-    if ty.is_int() { Inst::new(table::MOV_MR, ty.size()) } else { Inst::new(FORMS[ty as usize & 3], Size::D) }
+    match ty {
+        Ty::V256 => Inst::new(table::MOVUPS_MR, Size::D).vex(Vex::Y, Reg::RAX),
+        _ if ty.is_int() => Inst::new(table::MOV_MR, ty.size()),
+        _ => Inst::new(FORMS[ty as usize & 3], Size::D),
+    }
 }
 
 /// Leaves the flags alone.
@@ -111,6 +118,7 @@ pub(crate) fn pop_x87_form(ty: Ty) -> Inst {
 pub(crate) struct Pool {
     constants: Vec<(u128, Label)>,
     known: HashMap<u128, Label>,
+    known_pairs: HashMap<[u128; 2], Label>,
     tables: Vec<(Label, Span)>,
 }
 
@@ -118,12 +126,21 @@ impl Pool {
     pub fn clear(&mut self) {
         self.constants.clear();
         self.known.clear();
+        self.known_pairs.clear();
         self.tables.clear();
     }
 
     /// The label of 16 aligned bytes that hold `bits`.
     pub fn constant(&mut self, out: &mut Stream, bits: u128) -> Label {
         *self.known.entry(bits).or_insert_with(|| self.constants.push_mut((bits, out.new_label())).1)
+    }
+
+    /// The label of 32 bytes that hold `halves`, the lower first.
+    pub fn pair(&mut self, out: &mut Stream, halves: [u128; 2]) -> Label {
+        *self.known_pairs.entry(halves).or_insert_with(|| {
+            self.constants.extend(halves.map(|bits| (bits, out.new_label())));
+            self.constants[self.constants.len() - 2].1
+        })
     }
 
     /// The label of a table of the distances from there to a span of [`Function::labels`].

@@ -242,6 +242,15 @@ impl Inst {
         Inst { prefix, ..self }
     }
 
+    /// The VEX-encoded instruction that does the same, if this is not one and there is one.
+    pub fn with_vex_prefix(self) -> Inst {
+        match self.rm {
+            _ if self.vex != Vex::None || !self.form.has_variant(Vex::X) => self,
+            Rm::Reg(shifted) if self.form.slots(Vex::X).next() == Some(crate::Slot::Xv) => self.vex(Vex::X, shifted),
+            _ => self.vex(Vex::X, self.reg),
+        }
+    }
+
     /// Selects the VEX encoding at length `vex`, with `vvvv` as the extra operand if the form has one.
     #[inline]
     pub const fn vex(self, vex: Vex, vvvv: Reg) -> Inst {

@@ -326,7 +326,12 @@ pub fn program(seed: u64, style: Style) -> String {
         };
         let parameters = (0..count).map(parameter).collect();
         let throws = !is_first && matches!(convention, "" | "fastcc") && rng.u32(..3) == 0;
-        let result = if is_first || convention == "preserve_mostcc" { I64 } else { pick(rng, &types) };
+        // With these conventions llc restores the registers that hold other results.
+        let result = if is_first || (style.suits_llc && matches!(convention, "preserve_mostcc" | "coldcc")) {
+            I64
+        } else {
+            pick(rng, &types)
+        };
         Signature { name: format!("@f{seed}.{index}"), convention, result, parameters, throws }
     };
     let signatures: Vec<_> = (0..4).map(signature).collect();

@@ -33,6 +33,8 @@ impl Lower<'_> {
             "abs" => self.abs(args[0]),
             "scmp" => order(Sgt, Slt),
             "ucmp" => order(Ugt, Ult),
+            "ctlz" | "cttz" | "ctpop" if let Some(counts) = self.lane_count(name, args[0]) => counts,
+            "bswap" if let Some(swapped) = self.lane_byte_swap(args[0]) => swapped,
             "ctlz" => each(&|a| self.leading_zeros(a)),
             "cttz" => each(&|a| self.trailing_zeros(a)),
             "ctpop" => each(&|a| self.population(a)),
@@ -63,7 +65,7 @@ impl Lower<'_> {
     }
 
     pub(super) fn abs(&self, a: Operand) -> Operand {
-        self.select(self.is_negative(a), self.sub(self.zero(a.ty), a), a)
+        self.lane_abs(a).unwrap_or_else(|| self.select(self.is_negative(a), self.sub(self.zero(a.ty), a), a))
     }
 
     pub(super) fn with_overflow(&self, op: CheckedOp, a: Operand, b: Operand) -> (Operand, Operand) {
@@ -96,6 +98,9 @@ impl Lower<'_> {
     }
 
     fn saturating(&self, op: CheckedOp, a: Operand, b: Operand) -> Operand {
+        if let Some(result) = self.lane_saturating(op, a, b) {
+            return result;
+        }
         let (result, overflowed) = self.with_overflow(op, a, b);
         let limit = match op {
             CheckedOp::UAdd => self.number(a.ty, -1),

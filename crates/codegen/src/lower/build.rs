@@ -244,12 +244,14 @@ impl<'a> Lower<'a> {
 
     /// Gives `label` parameters for a value of type `ty`. All of a label's must be added with no other value between.
     pub(super) fn add_param(&self, label: Label, ty: Type) -> Operand {
-        self.map_parts(ty, |part| {
-            let val = self.new_value(Def::Param(part, label));
-            let params = &mut self.out().params[label.0 as usize];
-            *params = Span { start: val.0 - params.len, len: params.len + 1 };
-            val
-        })
+        self.map_parts(ty, |part| self.add_part_param(label, part))
+    }
+
+    pub(super) fn add_part_param(&self, label: Label, part: Ty) -> Val {
+        let val = self.new_value(Def::Param(part, label));
+        let params = &mut self.out().params[label.0 as usize];
+        *params = Span { start: val.0 - params.len, len: params.len + 1 };
+        val
     }
 
     #[inline]

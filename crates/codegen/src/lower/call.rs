@@ -340,7 +340,12 @@ impl Lower<'_> {
 
         let stack_bytes = arguments.total_stack_bytes();
         let is_sibling = stack_bytes == 0 && result_slot.is_none() && passes_own_result_pointer;
-        let is_tail = is_forced || (request.tail == TailKind::Tail && is_sibling);
+        // An indirect jump needs a register that the function need not restore.
+        let can_jump = request.convention != Convention::Cold || matches!(request.callee, Callee::Direct(_));
+        if is_forced && !can_jump {
+            self.refuse(Type::VOID, "an indirect `musttail` call with `coldcc`");
+        }
+        let is_tail = is_forced || (request.tail == TailKind::Tail && is_sibling && can_jump);
         let is_ghc = request.convention == Convention::Ghc;
         if is_ghc && stack_bytes != 0 {
             self.refuse(Type::VOID, "a `ghccc` call with more arguments than registers");

@@ -97,7 +97,13 @@ impl Lower<'_> {
                 self.state.late_blocks.borrow_mut().push(block);
             }
             for phi in self.phis(block).filter(|&phi| !self.goes_through_frame(block, phi)) {
-                self.define(phi, Lowered::Operand(self.add_param(label_of(block), self.body.ty(phi))));
+                let (label, ty) = (label_of(block), self.body.ty(phi));
+                let pairs =
+                    || self.collect(ty, (0..self.flat_count(ty) / 2).map(|_| self.add_part_param(label, Ty::V256)));
+                self.define(
+                    phi,
+                    Lowered::Operand(if self.is_paired(ty) { pairs() } else { self.add_param(label, ty) }),
+                );
             }
         }
         label_of(block)
@@ -112,8 +118,12 @@ impl Lower<'_> {
         if self.state_of(block).landing.is_some() {
             self.receive_exception(block);
         }
-        for phi in self.phis(block).filter(|&phi| self.goes_through_frame(block, phi)) {
-            self.define(phi, Lowered::Operand(self.load(self.body.ty(phi), self.phi_slot(phi), false)));
+        for (phi, ty) in self.phis(block).map(|phi| (phi, self.body.ty(phi))) {
+            if self.goes_through_frame(block, phi) {
+                self.define(phi, Lowered::Operand(self.load(ty, self.phi_slot(phi), false)));
+            } else if self.is_paired(ty) {
+                self.define(phi, Lowered::Operand(self.unpair(ty, self.vals(self.operand(phi.into())))));
+            }
         }
     }
 
@@ -165,7 +175,7 @@ impl Lower<'_> {
             if self.goes_through_frame(target, phi) {
                 self.store(value, self.phi_slot(phi), false);
             } else {
-                args.extend(self.vals(value));
+                args.extend(if self.is_paired(value.ty) { self.pairs(value) } else { self.vals(value) });
             }
         }
         args

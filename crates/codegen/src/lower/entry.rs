@@ -71,6 +71,9 @@ impl Lower<'_> {
                 format_args!("the garbage collector \"{}\"", String::from_utf8_lossy(&module.symbols[function.gc])),
             );
         }
+        if entry.convention == Convention::Cold && self.settings.probes_stack {
+            self.refuse(Type::VOID, "\"probe-stack\" in a `coldcc` function");
+        }
         self.out().features = self.features;
         let naked = attrs.has(own, AttrKind::Naked);
         {

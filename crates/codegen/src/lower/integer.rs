@@ -45,7 +45,7 @@ impl Lower<'_> {
 
     /// Whichever of `a` and `b` comes first under `predicate`.
     pub(super) fn extreme(&self, predicate: IntPredicate, a: Operand, b: Operand) -> Operand {
-        self.select(self.icmp(predicate, a, b), a, b)
+        self.lane_extreme(predicate, a, b).unwrap_or_else(|| self.select(self.icmp(predicate, a, b), a, b))
     }
 
     /// `a` with lanes of `bits`, truncated or extended.

@@ -1,6 +1,6 @@
 //! Floating-point intrinsics: inline where a few instructions do, and otherwise calls to the C library.
 
-use ir_core::{BinaryOp, CastOp, FloatKind, FloatPredicate, IntPredicate, Type};
+use ir_core::{BinaryOp, CastOp, Flags, FloatKind, FloatPredicate, IntPredicate, Type};
 use x86::{Size, table};
 
 use super::float::is_short;
@@ -8,6 +8,21 @@ use super::shape::float_part;
 use super::{Lower, Operand};
 use crate::Features;
 use crate::lir::{Address, FloatOp, Ty, Val};
+
+const FUSED: [&x86::Form; 2] = [table::VFMADD213PS, table::VFMADD213PD];
+
+/// The immediate with which `roundss` and its kin are the intrinsic `name`.
+fn rounding_mode(name: &str) -> u8 {
+    const QUIETLY: u8 = 8;
+    match name {
+        "roundeven" => QUIETLY,
+        "floor" => QUIETLY | 1,
+        "ceil" => QUIETLY | 2,
+        "trunc" => QUIETLY | 3,
+        "nearbyint" => QUIETLY | 4,
+        _ => 4,
+    }
+}
 
 impl Lower<'_> {
     /// Calls the C library's `name` for the format of `args[0]`. Short formats go through `float`.
@@ -29,6 +44,13 @@ impl Lower<'_> {
         let element = self.module.types.scalar(ty);
         Some(match name {
             "fabs" => self.fabs(args[0]),
+            "fma" | "fmuladd" if let Some(result) = self.on_floats(Features::FMA, FUSED, args, 0) => result,
+            "fmuladd" if matches!(ty, Type::FLOAT | Type::DOUBLE) && self.features.contains(Features::FMA) => {
+                self.fused_multiply_add(args)
+            }
+            "sqrt" if let Some(result) = self.on_floats(Features::SSE2, [table::SQRTPS, table::SQRTPD], args, 0) => {
+                result
+            }
             "fmuladd" => self.binary(BinaryOp::FAdd, self.binary(BinaryOp::FMul, args[0], args[1]), args[2]),
             "fma" => each(&|x| self.fused_multiply_add(x)),
             "sqrt" => each(&|x| match element.as_float().map(float_part) {
@@ -46,7 +68,11 @@ impl Lower<'_> {
                 self.float_extreme(name.starts_with("max"), false, args[0], args[1])
             }
             "maximum" | "minimum" => self.float_extreme(name == "maximum", true, args[0], args[1]),
-            "roundeven" | "floor" | "ceil" | "trunc" | "rint" | "nearbyint" => each(&|x| self.round(name, x[0])),
+            "roundeven" | "floor" | "ceil" | "trunc" | "rint" | "nearbyint" => {
+                let packed =
+                    self.on_floats(Features::SSE41, [table::ROUNDPS, table::ROUNDPD], args, rounding_mode(name));
+                packed.unwrap_or_else(|| each(&|x| self.round(name, x[0])))
+            }
             "round" | "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "exp"
             | "exp2" | "exp10" | "log" | "log2" | "log10" | "pow" => each(&|x| self.math_call(name, element, x)),
             "lround" | "llround" | "lrint" | "llrint" => {
@@ -70,6 +96,11 @@ impl Lower<'_> {
             "convert.from.fp16" => self.with_format(args[0].as_type(Type::HALF), ty),
             _ => return None,
         })
+    }
+
+    /// The fast-math flags of the call that is being lowered.
+    pub(super) fn fast_math(&self) -> Flags {
+        self.body.op(self.inst.get()).as_call().map_or(Flags::empty(), |call| call.flags)
     }
 
     fn clamped_exponent(&self, exponent: Operand) -> Operand {
@@ -100,27 +131,23 @@ impl Lower<'_> {
     }
 
     fn round(&self, name: &str, a: Operand) -> Operand {
-        const QUIETLY: u8 = 8;
-        let mode = match name {
-            "roundeven" => QUIETLY,
-            "floor" => QUIETLY | 1,
-            "ceil" => QUIETLY | 2,
-            "trunc" => QUIETLY | 3,
-            "nearbyint" => QUIETLY | 4,
-            _ => 4,
-        };
         let (part, form) = match a.ty {
             Type::FLOAT if self.features.contains(Features::SSE41) => (Ty::F32, table::ROUNDSS),
             Type::DOUBLE if self.features.contains(Features::SSE41) => (Ty::F64, table::ROUNDSD),
             _ => return self.math_call(name, a.ty, &[a]),
         };
-        Operand::one(a.ty, self.machine(part, form, Size::D, [Val::NONE, a.val, a.val], mode))
+        Operand::one(a.ty, self.machine(part, form, Size::D, [Val::NONE, a.val, a.val], rounding_mode(name)))
     }
 
     /// The greater or lesser of two floats, with -0 below +0. A NaN either wins or loses.
     pub(super) fn float_extreme(&self, is_max: bool, nan_wins: bool, a: Operand, b: Operand) -> Operand {
-        let ordered =
-            self.select(self.fcmp(if is_max { FloatPredicate::Ogt } else { FloatPredicate::Olt }, a, b), a, b);
+        let forms = if is_max { [table::MAXPS, table::MAXPD] } else { [table::MINPS, table::MINPD] };
+        let ordered = self.on_floats(Features::SSE2, forms, &[a, b], 0).unwrap_or_else(|| {
+            self.select(self.fcmp(if is_max { FloatPredicate::Ogt } else { FloatPredicate::Olt }, a, b), a, b)
+        });
+        if self.fast_math().contains(Flags::NNAN | Flags::NSZ) {
+            return ordered;
+        }
         let zeros = self.bitcast(
             self.binary(if is_max { BinaryOp::And } else { BinaryOp::Or }, self.bits_of(a), self.bits_of(b)),
             a.ty,

@@ -182,6 +182,10 @@ impl Lower<'_> {
         match self.shape(ty) {
             Shape::Void => Operand::VOID.as_type(ty),
             Shape::Float(kind) => Operand::one(ty, self.load_part(float_part(kind), address, volatile)),
+            Shape::Vector(vector) if self.is_paired(ty) => {
+                let starts = (0..vector.total_bits() / 8).step_by(32);
+                self.unpair(ty, starts.map(|start| self.load_part(Ty::V256, at(start), volatile)))
+            }
             Shape::Vector(vector) if vector.form == VectorForm::Chunks => {
                 let bytes = vector.total_bits() / 8;
                 self.collect(
@@ -284,6 +288,12 @@ impl Lower<'_> {
         match self.shape(value.ty) {
             Shape::Void => {}
             Shape::Float(kind) => self.store_part(float_part(kind), value.val, address, volatile),
+            Shape::Vector(_) if self.is_paired(value.ty) => {
+                for (halves, start) in self.vals(value).chunks(2).zip((0..).step_by(32)) {
+                    self.out().has_wide_vectors = true;
+                    self.store_part(Ty::V256, self.pair(halves[0], halves[1]), at(start), volatile);
+                }
+            }
             Shape::Vector(vector) if vector.form == VectorForm::Chunks => {
                 for (val, start) in self.vals(value).into_iter().zip((0..).step_by(16)) {
                     self.store_chunk(val, at(start), vector.total_bits() / 8 - start, volatile);

@@ -23,7 +23,12 @@ mod memory;
 mod predicated;
 mod shape;
 mod vector;
+mod vector_arithmetic;
+mod vector_cast;
+mod vector_chunks;
 mod vector_intrinsic;
+mod vector_mask;
+mod vector_shuffle;
 mod wide;
 mod x86_intrinsic;
 
@@ -98,8 +103,8 @@ pub struct Legaliser {
     phi_entries: RefCell<HashMap<(ir_core::Inst, Block), Value>>,
     /// The slots through which some phis get their values.
     phi_slots: RefCell<HashMap<ir_core::Inst, Val>>,
-    /// For a mask that a comparison made, the vector of all-ones and zero lanes that it was made from.
-    mask_sources: RefCell<HashMap<Val, Operand>>,
+    /// Some vectors and how they were made, by their first part.
+    origins: RefCell<HashMap<Val, (Operand, vector_chunks::Origin)>>,
     part_counts: RefCell<HashMap<Type, u64>>,
     /// For each global seen as a callee, the intrinsic's name without `llvm.`, or nothing.
     intrinsics: RefCell<Vec<Option<&'static str>>>,
@@ -116,6 +121,8 @@ struct Lower<'a> {
     body: &'a Body,
     features: Features,
     settings: Settings,
+    /// Whether to use 256-bit values.
+    pairs_chunks: bool,
     state: &'a Legaliser,
     entry: Entry,
     /// The IR block and instruction being lowered.
@@ -135,6 +142,25 @@ impl Legaliser {
     /// Lowers the function `id`, whose code is `body`.
     pub fn run(&mut self, context: &Context, id: GlobalId, body: &Body) -> Result<&mut Function, Diagnostic> {
         let settings = self.settings_of(context, id);
+        self.lower(context, id, body, settings, self.optimises && settings.features.contains(Features::AVX2))?;
+        let function = self.function.get_mut();
+        // Only the optimising tier knows 256-bit values, and it does not keep them for a caller or a `longjmp`.
+        let keeps_registers =
+            function.frame.returns_twice || !function.frame.preserved.intersection(x86::RegSet::XMMS).is_empty();
+        if function.has_wide_vectors && (keeps_registers || !crate::optimise::suits(function)) {
+            self.lower(context, id, body, settings, false)?;
+        }
+        Ok(self.function.get_mut())
+    }
+
+    fn lower(
+        &mut self,
+        context: &Context,
+        id: GlobalId,
+        body: &Body,
+        settings: Settings,
+        pairs_chunks: bool,
+    ) -> Result<(), Diagnostic> {
         self.function.get_mut().reset();
         self.values.clear();
         self.values.resize(body.inst_count(), Cell::new(Lowered::Operand(Operand::VOID)));
@@ -145,7 +171,7 @@ impl Legaliser {
         self.edges.get_mut().clear();
         self.phi_entries.get_mut().clear();
         self.phi_slots.get_mut().clear();
-        self.mask_sources.get_mut().clear();
+        self.origins.get_mut().clear();
         let mut lower = Lower {
             context,
             module: context.module,
@@ -153,6 +179,7 @@ impl Legaliser {
             body,
             features: settings.features,
             settings,
+            pairs_chunks,
             state: self,
             entry: Entry::default(),
             block: Cell::new(Block::ENTRY),
@@ -163,8 +190,7 @@ impl Legaliser {
             error: Cell::new(None),
             has_failed: Cell::new(false),
         };
-        lower.function().map_err(|error| error.in_global(id))?;
-        Ok(self.function.get_mut())
+        lower.function().map_err(|error| error.in_global(id))
     }
 
     fn settings_of(&mut self, context: &Context, id: GlobalId) -> Settings {

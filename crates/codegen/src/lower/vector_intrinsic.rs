@@ -99,7 +99,16 @@ impl Lower<'_> {
                 self.icmp_imm(IntPredicate::Ne, mask, 0)
             });
         }
-        let mut lanes = args.iter().flat_map(|&arg| self.lanes(arg));
+        let (mut vector, start) = args.split_last().map(|(&vector, start)| (vector, start))?;
+        // Only a sum or product of floats has a start, and an order to keep.
+        let may_reorder = start.is_empty() || self.fast_math().contains(ir_core::Flags::REASSOC);
+        while let Some(shape) = self.chunked(vector.ty).filter(|shape| shape.len.is_multiple_of(2) && may_reorder) {
+            let (len, half_type) = (shape.len / 2, self.module.types.vector(shape.element, shape.len / 2, false));
+            let half =
+                |first| self.shuffle(half_type, vector, vector, &(first..first + len).map(Some).collect::<Vec<_>>());
+            vector = self.reduction_step(operation, half(0), half(len))?;
+        }
+        let mut lanes = start.iter().copied().chain(self.lanes(vector));
         let first = lanes.next()?;
         lanes.try_fold(first, |a, b| self.reduction_step(operation, a, b))
     }

@@ -45,6 +45,7 @@ pub(super) struct State {
 impl Emitter<'_, '_> {
     pub fn run(&mut self) -> Result<(), Diagnostic> {
         let order = &self.placement.order;
+        self.out.prefers_vex = self.code.has_wide_vectors;
         if self.placement.blocks[0].is_framed {
             self.change_frame(true);
         }
@@ -65,6 +66,7 @@ impl Emitter<'_, '_> {
             self.out.bind(self.code.blocks[block].label);
             self.block(block)?;
         }
+        self.out.prefers_vex = false;
         self.out.relax();
         let place =
             |label: Label| self.placement.label_for(self.code, None, self.code.blocks_by_label[label.0 as usize]);
@@ -126,9 +128,11 @@ impl Emitter<'_, '_> {
     }
 
     fn copy(&mut self, to: Rm, from: Rm) {
-        let ty = |reg: Reg| if reg.is_gpr() { Ty::I64 } else { Ty::V128 };
+        let vectors = if self.code.has_wide_vectors { Ty::V256 } else { Ty::V128 };
+        let ty = |reg: Reg| if reg.is_gpr() { Ty::I64 } else { vectors };
         match (to, from) {
             _ if to == from => {}
+            (Rm::Reg(to), _) if ty(to) == Ty::V256 => self.out.inst(load_form(Ty::V256).reg(to).rm(from)),
             (Rm::Reg(to), _) if to.is_xmm() => self.out.inst(Inst::new(table::MOVAPS, Size::D).reg(to).rm(from)),
             (Rm::Reg(to), _) => self.out.inst(load_form(Ty::I64).reg(to).rm(from)),
             (_, Rm::Reg(from)) => self.out.inst(store_form(ty(from)).reg(from).rm(to)),
@@ -252,6 +256,10 @@ impl Emitter<'_, '_> {
 
     /// Loads the arguments that were not the allocator's to place.
     fn finish_sending(&mut self, transfers: Span) {
+        // Other code may not be VEX-encoded, and would be slowed by what is left in the upper halves.
+        if self.code.has_wide_vectors {
+            self.out.inst(Inst::new(table::VZEROUPPER, Size::D));
+        }
         for &Transfer { val, ty, loc } in &self.function.transfers[transfers.range()] {
             if let (Loc::Reg(reg), None) = (loc, self.function.type_of(val)) {
                 self.constant(reg, val, ty);

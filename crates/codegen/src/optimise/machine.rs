@@ -95,6 +95,8 @@ pub(super) struct Code {
     /// The block that has each label.
     pub blocks_by_label: Vec<Block>,
     pub vreg_count: usize,
+    /// Whether vector registers are moved and spilled at 256 bits.
+    pub has_wide_vectors: bool,
     /// How many bytes are used at [`Anchor::Scratch`].
     pub scratch_bytes: u32,
     /// The stretches in which a debugger wants to know where a register's value is.
@@ -224,7 +226,7 @@ impl regalloc2::Function for Code {
 
     /// In words.
     fn spillslot_size(&self, class: RegClass) -> usize {
-        if class == RegClass::Int { 1 } else { 2 }
+        if class == RegClass::Int { 1 } else { 2 << u32::from(self.has_wide_vectors) }
     }
 
     fn is_block_cold(&self, block: Block) -> bool {

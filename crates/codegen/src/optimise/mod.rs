@@ -53,6 +53,7 @@ impl OptimisingTier {
             frame::frame_pointer_options(function, graph.layout.iter().flat_map(|&label| graph.code(label)).copied());
         let has_frame_pointer = !can_omit || (can_keep && function.frame.wants_pointer);
         code.clear();
+        code.has_wide_vectors = function.has_wide_vectors;
         pool.clear();
         emitted.clear();
 

@@ -30,6 +30,8 @@ pub struct Stream<'a> {
     is_text: bool,
     /// Whether instructions are printed in Intel syntax.
     pub(crate) is_intel: bool,
+    /// Whether SSE instructions are given a VEX prefix, as they should be among 256-bit ones.
+    pub(crate) prefers_vex: bool,
     /// The global being written, whose number keeps its labels apart from others' in text.
     owner: GlobalId,
     /// The code, data or text so far.
@@ -63,6 +65,7 @@ impl<'a> Stream<'a> {
             module,
             is_text,
             is_intel: false,
+            prefers_vex: false,
             owner: GlobalId::new(0),
             bytes,
             relocs,
@@ -77,7 +80,7 @@ impl<'a> Stream<'a> {
 
     /// Empties the stream for `owner`, with labels below `label_count` ready to bind.
     pub fn reset(&mut self, owner: GlobalId, label_count: usize) {
-        self.owner = owner;
+        (self.owner, self.prefers_vex) = (owner, false);
         self.bytes.clear();
         self.relocs.clear();
         self.cfi.clear();
@@ -186,9 +189,15 @@ impl<'a> Stream<'a> {
         self.mark_instructions(true);
     }
 
+    #[inline]
+    fn as_preferred(&self, inst: Inst) -> Inst {
+        if self.prefers_vex { inst.with_vex_prefix() } else { inst }
+    }
+
     /// Appends an instruction that refers to no symbol or label.
     #[inline]
     pub fn inst(&mut self, inst: Inst) {
+        let inst = self.as_preferred(inst);
         if self.is_text {
             self.print(&inst, &mut |_| {});
         } else {
@@ -208,6 +217,7 @@ impl<'a> Stream<'a> {
 
     /// Appends an instruction whose [`Inst::target`] is an offset from `sym`.
     pub fn inst_with_symbol(&mut self, inst: Inst, sym: Sym, kind: RelocKind) {
+        let inst = self.as_preferred(inst);
         if self.is_text {
             let module = self.module;
             self.relocs.push(Reloc { offset: 0, kind, sym, addend: 0 });
@@ -244,6 +254,7 @@ impl<'a> Stream<'a> {
 
     /// Appends an instruction whose [`Inst::target`] is a 32-bit distance to `label`.
     pub fn inst_with_label(&mut self, inst: Inst, label: Label) {
+        let inst = self.as_preferred(inst);
         if self.is_text {
             let owner = self.owner;
             return self.print(&inst, &mut |out| push_label(out, owner, label));

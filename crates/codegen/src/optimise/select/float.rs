@@ -156,19 +156,38 @@ impl Selector<'_, '_> {
         }
     }
 
+    /// The halves of `val`, if it is two constants side by side.
+    pub(super) fn constant_pair(&self, val: Val) -> Option<[u128; 2]> {
+        let crate::lir::Inst::Machine { form, a, b, .. } = *self.function.definition(val)? else { return None };
+        Some([self.function.wide_constant(a)?, self.function.wide_constant(b)?]).filter(|_| form == table::VINSERTI128)
+    }
+
     /// Any form whose operands are registers: the first is the result, and the rest take the last of `inputs` that
     /// are present. If one input is left over, it is the result's old value.
     pub(super) fn machine(&mut self, mut inst: Inst, dst: Val, mut inputs: [Val; 3]) {
         let form = inst.form;
         let is_vector = |slot| matches!(slot, Slot::X | Slot::XHalf | Slot::Xv | Slot::Xm | Slot::XmHalf | Slot::XmReg);
-        if self.features.contains(Features::AVX)
+        if let Some(halves) = self.constant_pair(dst) {
+            let (dst, label) = (self.result(dst), self.pool.pair(self.out, halves));
+            return self.define(load_form(Ty::V256), dst, Source::Memory(Place::at(Anchor::Label(label), 0)));
+        } else if self.function.type_of(dst) == Some(Ty::V256) || form == table::VEXTRACTI128 {
+            inst.vex = Vex::Y;
+        } else if self.features.contains(Features::AVX)
             && form.has_variant(Vex::X)
             && form.slots(Vex::X).any(|slot| slot == Slot::Xv)
         {
             inst.vex = Vex::X;
         }
         if inputs[0] == Val::NONE && commutes(form) {
-            (inputs[1], inputs[2]) = self.commuted(Ty::F80, inputs[1], inputs[2]);
+            (inputs[1], inputs[2]) = match self.constant_pair(inputs[1]).or(self.constant_pair(inputs[2])) {
+                Some(_) if self.constant_pair(inputs[1]).is_some() => (inputs[2], inputs[1]),
+                Some(_) => (inputs[1], inputs[2]),
+                None => self.commuted(
+                    if self.function.has_wide_vectors { Ty::V128 } else { Ty::V256 },
+                    inputs[1],
+                    inputs[2],
+                ),
+            };
         }
         let role = |slot| match slot {
             Slot::R | Slot::Rd | Slot::X | Slot::XHalf => Role::Reg,
@@ -181,8 +200,10 @@ impl Selector<'_, '_> {
         let (mut inputs, dst) = (inputs.into_iter().filter(|&input| input != Val::NONE), self.result(dst));
         let (mut operands, mut source) = (SmallVec::<[_; 4]>::new(), Source::None);
         for (slot, input) in slots.rev().zip(inputs.by_ref().rev()) {
-            if matches!(slot, Slot::Xm | Slot::XmHalf) {
-                source = self.source(input, Ty::V128);
+            if slot == Slot::Xm && !form.has_variant(Vex::X) && inst.vex == Vex::None {
+                source = Source::Any(self.reg(input, Ty::V128));
+            } else if matches!(slot, Slot::Xm | Slot::XmHalf) {
+                source = self.source(input, if slot == Slot::Xm && inst.vex == Vex::Y { Ty::V256 } else { Ty::V128 });
             } else {
                 operands.push((role(slot), Operand::reg_use(self.reg(input, ty(slot)))));
             }

@@ -275,7 +275,7 @@ impl<'a, 'm> Selector<'a, 'm> {
             return;
         }
         let (as_integer, immediate) =
-            (Ty::holding(ty.bits()), self.function.immediate(a, ty).filter(|_| ty != Ty::V128));
+            (Ty::holding(ty.bits()), self.function.immediate(a, ty).filter(|_| ty < Ty::V128));
         let value = immediate.is_none().then(|| (Role::Reg, Operand::reg_use(self.reg(a, ty))));
         let inst =
             immediate.map_or(store_form(ty), |value| x86::Inst::new(table::MOV_I, as_integer.size()).imm(value.into()));
@@ -358,13 +358,20 @@ impl<'a, 'm> Selector<'a, 'm> {
         self.foldable_load(val).is_some_and(|(own, _)| own.bytes() >= ty.bytes())
     }
 
-    /// The best operand from which to read `val` as a `ty`. A 16-byte one in memory is aligned.
+    /// The best operand from which to read `val` as a `ty`. A 16-byte one in memory is aligned, unless all
+    /// of the function is VEX-encoded.
     #[inline]
     fn source(&mut self, val: Val, ty: Ty) -> Source {
         match (self.foldable_load(val), self.function.wide_constant(val)) {
-            (Some((own, address)), _) if own.bytes() >= ty.bytes() && ty != Ty::V128 => {
+            (Some((own, address)), _)
+                if own.bytes() >= ty.bytes() && (ty != Ty::V128 || self.function.has_wide_vectors) =>
+            {
                 self.absorb(val);
                 Source::Memory(self.place(address))
+            }
+            _ if let Some(halves) = self.constant_pair(val) => {
+                self.uses[val.index()] -= 1;
+                Source::Memory(Place::at(Anchor::Label(self.pool.pair(self.out, halves)), 0))
             }
             (_, Some(bits @ 1..)) if !ty.is_int() => {
                 Source::Memory(Place::at(Anchor::Label(self.pool.constant(self.out, bits)), 0))
