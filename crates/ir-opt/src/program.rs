@@ -17,8 +17,8 @@ pub struct Facts {
     pub effects: Effects,
     /// Whether it is a variable whose address is only loaded from and stored to.
     pub is_unshared: bool,
-    /// Whether it is a function that can be removed once its only call has been inlined.
-    pub is_called_once: bool,
+    /// The function that holds its only call, if it can be removed once that has been inlined.
+    pub only_caller: Option<GlobalId>,
 }
 
 impl Facts {
@@ -26,7 +26,7 @@ impl Facts {
         let attrs = module[id].as_function().map_or(AttrList::EMPTY, |function| function.attrs);
         let intrinsic = module[id].as_function().and_then(|_| Intrinsic::lookup(module.name(id)));
         let effects = Effects::of(module, module.attrs.function(attrs));
-        Self { intrinsic, attrs, effects, is_unshared: false, is_called_once: false }
+        Self { intrinsic, attrs, effects, is_unshared: false, only_caller: None }
     }
 }
 

@@ -69,7 +69,8 @@ impl Pipeline {
         for id in module.in_numbering_order() {
             let facts = program.facts_mut(id);
             facts.is_unshared = survey.is_unshared(module, id);
-            facts.is_called_once = module[id].linkage.is_local() && !survey[id].escapes && survey[id].calls == 1;
+            let is_called_once = module[id].linkage.is_local() && !survey[id].escapes && survey[id].calls == 1;
+            facts.only_caller = survey[id].last_caller.filter(|_| is_called_once);
         }
         let stretch =
             Stretch { passes, survey, schedule, inlines: passes.iter().any(|pass| pass.names[0].ends_with("inline")) };

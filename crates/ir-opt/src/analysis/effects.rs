@@ -264,7 +264,7 @@ impl Func<'_> {
             Op::Switch { cases, .. } => 2 + cases.len() as u32,
             Op::Call(_) if self.is_lifetime_marker(inst) => 0,
             Op::Call(_) if self.intrinsic(inst).is_some() && self.touch(inst) == 0 => 1,
-            Op::Call(call) | Op::Invoke { call, .. } => 4 + call.args.len() as u32,
+            Op::Call(call) | Op::Invoke { call, .. } => 6 + call.args.len() as u32,
             _ => 1,
         }
     }

@@ -12,6 +12,7 @@ const MAX_STEPS: usize = 8;
 pub struct Uses {
     /// How many times it is called as the function that it is.
     pub calls: u32,
+    pub last_caller: Option<GlobalId>,
     /// What plain loads and stores do to it.
     pub touch: Touch,
     /// Whether it is used in any other way.
@@ -81,7 +82,7 @@ impl Survey {
                         Op::Call(call) | Op::Invoke { call, .. }
                             if (index, steps) == (0, 0) && call.signature == module[global].value_type =>
                         {
-                            own.calls += 1;
+                            (own.calls, own.last_caller) = (own.calls + 1, Some(id));
                         }
                         _ => own.escapes = true,
                     }

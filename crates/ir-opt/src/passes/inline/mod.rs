@@ -17,9 +17,9 @@ const COLD_LIMIT: u32 = 6;
 /// For the only call of a function that can then be removed.
 const ONLY_CALL_LIMIT: u32 = 3000;
 /// Added for a call in a loop.
-const LOOP_BONUS: u32 = 25;
+const LOOP_BONUS: u32 = 20;
 /// Added for each argument that points to the caller's stack, which may then be promoted.
-const STACK_ARGUMENT_BONUS: u32 = 15;
+const STACK_ARGUMENT_BONUS: u32 = 10;
 /// A caller with more instructions takes only callees that make it no larger.
 const MAX_CALLER_SIZE: usize = 30_000;
 const MAX_FRAME: u64 = 1 << 16;
@@ -181,7 +181,7 @@ fn is_worthwhile(f: &Func, inst: Inst, id: GlobalId, callee: &Unit, is_in_loop: 
     let (Some(call), Some(summary)) = (f.op(inst).as_call(), &callee.summary) else { return false };
     let next = if let Op::Invoke { normal, .. } = f.op(inst) { normal } else { f.block_of(inst) };
     let is_cold = f.call_has(&call, AttrKind::Cold) || f.opcode(f.terminator(next)) == Opcode::Unreachable;
-    let is_only_call = summary.is_finished && f.program.facts(f.module, id).is_called_once;
+    let is_only_call = summary.is_finished && f.program.facts(f.module, id).only_caller == Some(f.id);
     let on_stack =
         call.args.iter().filter(|&&argument| f.inst_of(f.root(argument), Opcode::Alloca).is_some()).count() as u32;
     let limit = match () {
