@@ -143,6 +143,12 @@ impl RegSet {
         }
     }
 
+    /// The set with a register for each bit, by [`Reg::index`].
+    #[inline]
+    pub const fn from_bits(bits: u32) -> RegSet {
+        RegSet(bits)
+    }
+
     /// This set and `reg`.
     pub const fn with(self, reg: Reg) -> RegSet {
         RegSet(self.0 | 1 << reg.index())
@@ -189,6 +195,7 @@ impl RegSet {
     }
 
     /// The members, in index order.
+    #[inline]
     pub fn iter(mut self) -> impl Iterator<Item = Reg> {
         std::iter::from_fn(move || {
             let reg = self.first()?;

@@ -11,6 +11,7 @@
 //!   comparison.
 
 mod blocks;
+mod moves;
 mod promote;
 mod prune;
 mod simplify;
@@ -18,6 +19,7 @@ mod simplify;
 use ir_analysis::{Edges, Flow};
 use ir_core::{Block, GlobalId};
 
+pub use moves::order_moves;
 pub(crate) use simplify::swapped;
 
 use crate::lir::{Address, Call, Callee, Def, Function, Inst, Label, Span, Ty, Val};

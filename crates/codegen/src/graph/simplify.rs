@@ -134,7 +134,20 @@ impl Graph {
             Inst::Compare { test, .. } | Inst::Select { test, .. } | Inst::Branch { test, .. } => {
                 *test = self.simplified_test(*test, start)
             }
-            Inst::Lea { address, .. } | Inst::Load { address, .. } | Inst::Store { address, .. } => {
+            &mut Inst::Lea { dst, address } => {
+                let address = std::iter::successors(Some(address), |&address| self.simplified_address(address, start))
+                    .last()
+                    .unwrap_or(address);
+                let is_sum = address.index == Val::NONE
+                    && function.type_of(address.base).is_some()
+                    && address.disp.unsigned_abs() < 1 << 30;
+                inst = if is_sum {
+                    Inst::Int { op: IntOp::Add, ty: Ty::I64, dst, a: address.base, b: Val::small(address.disp) }
+                } else {
+                    Inst::Lea { dst, address }
+                };
+            }
+            Inst::Load { address, .. } | Inst::Store { address, .. } => {
                 while let Some(simpler) = self.simplified_address(*address, start) {
                     *address = simpler;
                 }

@@ -6,7 +6,6 @@ use regalloc2::{Block, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, 
 use x86::{Cond, Reg, RegSet, Size};
 
 use crate::Sym;
-use crate::abi::CALLER_SAVED;
 use crate::lir::{Label, Span, Ty, Val};
 
 /// Where an operand's register goes in the x86 instruction.
@@ -77,6 +76,9 @@ pub(super) struct MachineBlock {
     pub successors: Span,
     pub predecessors: Span,
     pub is_cold: bool,
+    /// How often it is thought to run for each call, and how many loops hold it.
+    pub frequency: f32,
+    pub depth: u32,
     /// Whether its label is used by something other than a jump or a table.
     pub is_pinned: bool,
     /// The head of the innermost loop that holds it.
@@ -154,13 +156,12 @@ fn to_pregs(regs: RegSet) -> PRegSet {
     regs.iter().map(to_preg).collect()
 }
 
-/// The registers to allocate: first those that need no saving.
-pub(super) fn environment(has_frame_pointer: bool) -> MachineEnv {
-    let saved = RegSet::GPRS.difference(CALLER_SAVED).without(Reg::RSP);
-    let saved = if has_frame_pointer { saved.without(Reg::RBP) } else { saved };
+/// For the checker.
+pub(super) fn environment(usable: RegSet) -> MachineEnv {
     MachineEnv {
-        preferred_regs_by_class: [CALLER_SAVED.intersection(RegSet::GPRS), RegSet::XMMS, RegSet::EMPTY].map(to_pregs),
-        non_preferred_regs_by_class: [saved, RegSet::EMPTY, RegSet::EMPTY].map(to_pregs),
+        preferred_regs_by_class: [RegSet::GPRS, RegSet::XMMS, RegSet::EMPTY]
+            .map(|class| to_pregs(class.intersection(usable))),
+        non_preferred_regs_by_class: [PRegSet::empty(); 3],
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
     }
@@ -220,16 +221,8 @@ impl regalloc2::Function for Code {
         self.vreg_count
     }
 
-    fn debug_value_labels(&self) -> &[(VReg, regalloc2::Inst, regalloc2::Inst, u32)] {
-        &self.watched
-    }
-
     /// In words.
     fn spillslot_size(&self, class: RegClass) -> usize {
         if class == RegClass::Int { 1 } else { 2 << u32::from(self.has_wide_vectors) }
-    }
-
-    fn is_block_cold(&self, block: Block) -> bool {
-        self.blocks[block.index()].is_cold
     }
 }

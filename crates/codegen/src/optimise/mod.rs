@@ -1,5 +1,6 @@
 //! The optimising tier. It shares the legaliser, the ABI and all output with the fast tier.
 
+mod allocate;
 mod emit;
 mod frame;
 mod machine;
@@ -11,7 +12,6 @@ mod variables;
 
 use ir_analysis::Flow;
 use ir_core::{Body, Diagnostic};
-use regalloc2::RegallocOptions;
 
 use crate::Stream;
 use crate::fast::Emitted;
@@ -28,7 +28,7 @@ use select::Selector;
 #[derive(Default)]
 pub(crate) struct OptimisingTier {
     code: Code,
-    allocator: regalloc2::Ctx,
+    allocator: allocate::Allocator,
     pool: Pool,
 }
 
@@ -59,14 +59,15 @@ impl OptimisingTier {
 
         let is_cold = order::cold_blocks(graph, flow);
         let mut selector = Selector::new(graph, flow, function.features, code, out, pool);
-        selector.run(&order::block_order(graph, flow, &is_cold), &is_cold);
+        let order = order::block_order(graph, flow, &is_cold);
+        selector.run(&order, &is_cold, &order::frequencies(graph, flow, &order, &is_cold));
         let Selector { debug_marks, vregs, .. } = selector;
         let stretches = if debug_marks.is_empty() {
             Vec::new()
         } else {
             variables::follow(out.module(), body, (graph, flow), code, &debug_marks, &vregs)
         };
-        let output = allocate(code, has_frame_pointer, allocator)?;
+        let output = allocator.run(code, has_frame_pointer);
 
         let mut placement = Placement::new(function, code, output, has_frame_pointer);
         let layout = Layout::new(function, &placement.needs)?;
@@ -80,26 +81,4 @@ impl OptimisingTier {
         Emitter { function, code, output, placement, layout, out, pool, emitted, points, state: Default::default() }
             .run()
     }
-}
-
-/// Allocates registers. A build with assertions also proves the allocation right.
-fn allocate<'a>(
-    code: &Code,
-    has_frame_pointer: bool,
-    allocator: &'a mut regalloc2::Ctx,
-) -> Result<&'a regalloc2::Output, Diagnostic> {
-    let (environment, options) = (
-        machine::environment(has_frame_pointer),
-        RegallocOptions { validate_ssa: cfg!(debug_assertions), ..RegallocOptions::default() },
-    );
-    let output = regalloc2::run_with_ctx(code, &environment, &options, allocator);
-    let output = output.map_err(|error| {
-        Diagnostic::new(format!("registers cannot be allocated ({error})")).with_help("-O0 may compile it")
-    })?;
-    if cfg!(debug_assertions) {
-        let mut checker = regalloc2::checker::Checker::new(code, &environment);
-        checker.prepare(output);
-        checker.run().expect("the allocation keeps every value");
-    }
-    Ok(output)
 }

@@ -1,10 +1,15 @@
-//! Which blocks seldom run, and an order in which loops are unbroken and the likelier way falls through.
+//! How often blocks run, and an order in which loops are unbroken and the likelier way falls through.
 
 use ir_analysis::Flow;
 use x86::Cond;
 
 use crate::graph::{Graph, block_of, label_of};
 use crate::lir::{Inst, Label};
+
+/// Guesses: how often a loop goes round, and the odds of an edge that leaves one, and of one to a cold block.
+const ROUNDS: f32 = 10.0;
+const EXIT_WEIGHT: f32 = 0.15;
+const COLD_WEIGHT: f32 = 0.002;
 
 /// By label.
 pub(super) fn cold_blocks(graph: &Graph, flow: &Flow) -> Vec<bool> {
@@ -63,4 +68,31 @@ pub(super) fn block_order(graph: &Graph, flow: &Flow, is_cold: &[bool]) -> Vec<L
         }
     }
     order
+}
+
+/// How often each block is thought to run for each call, by label.
+pub(super) fn frequencies(graph: &Graph, flow: &Flow, order: &[Label], is_cold: &[bool]) -> Vec<f32> {
+    let (loops, mut frequencies) = (flow.loops(graph), vec![0.0f32; graph.label_count()]);
+    frequencies[0] = 1.0;
+    for &label in order {
+        let (block, mut frequency) = (block_of(label), frequencies[label.0 as usize]);
+        // However many ways lead out of a loop, it is left no more often than it is entered.
+        let mut before = flow.immediate(block);
+        while let Some(left) = before.and_then(|before| loops.of(before)).filter(|left| !loops.contains(left, block)) {
+            before = flow.immediate(left.header);
+        }
+        frequency = frequency.min(before.map_or(1.0, |before| frequencies[before.index()]));
+        frequency = (frequency * if loops.is_header(block) { ROUNDS } else { 1.0 }).clamp(1e-6, 1e12);
+        frequencies[label.0 as usize] = frequency;
+        let weight = |next: Label| match () {
+            () if is_cold[next.0 as usize] && !is_cold[label.0 as usize] => COLD_WEIGHT,
+            () if loops.of(block).is_some_and(|own| !loops.contains(own, block_of(next))) => EXIT_WEIGHT,
+            () => 1.0,
+        };
+        let total: f32 = graph.after(label).iter().map(|&next| weight(next)).sum();
+        for &next in graph.after(label).iter().filter(|&&next| flow.place(block_of(next)) > flow.place(block)) {
+            frequencies[next.0 as usize] += frequency * weight(next) / total;
+        }
+    }
+    frequencies
 }

@@ -3,9 +3,8 @@
 use super::shell::Shell;
 use super::slots::{Slots, is_wide};
 use super::steps::{Action, Source, Step};
-use codegen::graph::{Graph, IndirectJumps};
+use codegen::graph::{Graph, IndirectJumps, order_moves};
 use codegen::lir::{Address, Def, FloatOp, Function, Inst, IntOp, Label, Test, Ty, Val};
-use ir_core::HashMap;
 use x86::{Cond, Segment};
 
 /// How many empty blocks in a row a jump looks through.
@@ -446,35 +445,12 @@ impl Translator {
                 return;
             }
         }
-        let (mut sources, mut readers) = (HashMap::<i32, i32>::default(), HashMap::<i32, u32>::default());
-        for &(to, _, val) in &narrow {
-            if let Some(from) = self.own_slot(val) {
-                sources.insert(to, from.field);
-                *readers.entry(from.field).or_default() += 1;
-            }
-        }
-        let copy = |to, from| Step { dst: Source::slot(to), a: Source::slot(from), ..Step::new(Action::Copy) };
-        for &(mut to, ..) in &narrow {
-            while readers.get(&to).is_none_or(|&count| count == 0)
-                && let Some(from) = sources.remove(&to)
-            {
-                self.push(copy(to, from));
-                readers.entry(from).and_modify(|count| *count -= 1);
-                to = from;
-            }
-        }
-        // Only cycles are left.
-        for &(first, ..) in &narrow {
-            if sources.contains_key(&first) {
-                self.temporaries_used = 0;
-                let (kept, mut to) = (self.temporary().field, first);
-                self.push(copy(kept, first));
-                while let Some(from) = sources.remove(&to) {
-                    self.push(copy(to, if from == first { kept } else { from }));
-                    to = from;
-                }
-            }
-        }
+        let moves: Vec<_> = narrow.iter().filter_map(|&(to, _, val)| Some((to, self.own_slot(val)?.field))).collect();
+        order_moves(&moves, |to, from| {
+            self.temporaries_used = 0;
+            let [dst, a] = [to, from].map(|end| end.map_or_else(|| self.temporary(), Source::slot));
+            self.push(Step { dst, a, ..Step::new(Action::Copy) });
+        });
         for (to, _, val) in narrow {
             if self.graph.function.type_of(val).is_none() {
                 self.assign(Source::slot(to), val);

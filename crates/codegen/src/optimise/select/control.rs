@@ -10,12 +10,9 @@ use crate::lir::{Def, Inst, Label, Span, Test, Ty, Val};
 use crate::optimise::machine::{Anchor, Kind, MachineBlock, Role, class_of};
 use crate::sequences::{load_form, quad, store_form};
 
-/// The most values that get a copy where the frame starts.
-const MAX_RENAMED: usize = 16;
-
 impl Selector<'_, '_> {
     /// Selects the blocks in `order`, with one more for each edge from a call to a landing pad that others share.
-    pub fn run(&mut self, order: &[Label], is_cold: &[bool]) {
+    pub fn run(&mut self, order: &[Label], is_cold: &[bool], frequencies: &[f32]) {
         let loops = self.flow.loops(self.graph);
         self.code.blocks_by_label.resize(self.graph.label_count(), Block::invalid());
         for &label in order {
@@ -23,11 +20,28 @@ impl Selector<'_, '_> {
             let (insts, params, args, successors, predecessors, is_pinned) = Default::default();
             let (is_cold, in_loop) =
                 (is_cold[label.0 as usize], loops.of(block_of(label)).map(|found| label_of(found.header)));
-            let block =
-                MachineBlock { label, insts, params, args, successors, predecessors, is_cold, is_pinned, in_loop };
+            let (frequency, depth) = (frequencies[label.0 as usize], loops.depth(block_of(label)));
+            let block = MachineBlock {
+                label,
+                insts,
+                params,
+                args,
+                successors,
+                predecessors,
+                is_cold,
+                frequency,
+                depth,
+                is_pinned,
+                in_loop,
+            };
             self.code.blocks.push(block);
             for _ in self.shared_exits(label) {
-                self.code.blocks.push(MachineBlock { label: self.out.new_label(), is_cold: true, ..block });
+                self.code.blocks.push(MachineBlock {
+                    label: self.out.new_label(),
+                    is_cold: true,
+                    frequency: 0.0,
+                    ..block
+                });
             }
             self.share_call_results(label);
         }
@@ -37,9 +51,7 @@ impl Selector<'_, '_> {
             self.code.blocks[self.code.blocks_by_label[label.0 as usize].index()].is_pinned = true;
         }
         if self.function.frame.returns_twice {
-            self.assign_homes()
-        } else {
-            self.find_frame_start(order)
+            self.assign_homes();
         }
         order.iter().rev().for_each(|&label| self.select_block(label));
 
@@ -96,12 +108,6 @@ impl Selector<'_, '_> {
         {
             self.collect_results(call.results);
             self.function.transfers[call.results.range()].iter().for_each(|result| self.send_home(result.val));
-        }
-        if self.frame_start.take_if(|start| *start == label).is_some() {
-            for (val, copy) in std::mem::take(&mut self.renamed) {
-                let original = self.result(val);
-                self.copy(copy, original);
-            }
         }
         self.end_sequence();
         self.code.blocks[index].insts = Span::since(first, &self.code.insts);
@@ -164,32 +170,6 @@ impl Selector<'_, '_> {
         self.push(Kind::JumpIndirect, &[(Role::Rm, Operand::reg_use(address))]);
     }
 
-    /// Follows the entry past the tests that lead to early returns. Values that live on from there get a copy, so
-    /// that those returns need none of the registers that must be saved.
-    fn find_frame_start(&mut self, order: &[Label]) {
-        let (graph, loops) = (self.graph, self.flow.loops(self.graph));
-        let calls = |label: Label| graph.code(label).iter().any(|inst| matches!(inst, Inst::Call(_)));
-        if self.function.calls.is_empty() || calls(Label(0)) {
-            return;
-        }
-        let mut leads_to_call = vec![false; graph.label_count()];
-        for &label in order.iter().rev() {
-            let is_in_loop = loops.depth(block_of(label)) != 0;
-            leads_to_call[label.0 as usize] =
-                is_in_loop || calls(label) || graph.after(label).iter().any(|next| leads_to_call[next.0 as usize]);
-        }
-        let mut label = Label(0);
-        while !calls(label) {
-            let mut onwards = graph.after(label).iter().filter(|next| leads_to_call[next.0 as usize]);
-            let (Some(&next), None) = (onwards.next(), onwards.next()) else { break };
-            if graph.before(next).len() > 1 {
-                break;
-            }
-            self.frame_start = if graph.after(label).len() > 1 { Some(next) } else { self.frame_start };
-            label = next;
-        }
-    }
-
     /// After a second return the registers are as they were, but a spill slot may have been used again.
     fn assign_homes(&mut self) {
         // The scratch area's first slots are for passing values on.
@@ -226,31 +206,13 @@ impl Selector<'_, '_> {
         }
     }
 
-    pub(super) fn reg_across_blocks(&mut self, val: Val) -> VReg {
-        let own = self.result(val);
-        if self.is_defined_in(val, self.block) {
-            return own;
-        } else if let Some((ty, home)) = self.home(val) {
-            let reg = self.fresh(own.class());
-            self.define(load_form(ty), reg, home);
-            return reg;
-        }
-        let Some(start) = self.frame_start.filter(|&start| self.flow.dominates(block_of(start), block_of(self.block)))
-        else {
-            return own;
+    /// A register with `val`, fetched from its home if that is where it is.
+    pub(super) fn fetch(&mut self, val: Val) -> VReg {
+        let Some((ty, home)) = self.home(val).filter(|_| !self.is_defined_in(val, self.block)) else {
+            return self.result(val);
         };
-        // Instructions lie in an order in which a block comes before all those that it dominates.
-        let position = match self.function.def(val) {
-            Def::Param(_, label) => self.graph.positions(label).start,
-            _ => self.function.position_of(val).unwrap_or(usize::MAX),
-        };
-        match self.renamed.iter().find(|&&(other, _)| other == val) {
-            Some(&(_, copy)) => copy,
-            None if position < self.graph.positions(start).start && self.renamed.len() < MAX_RENAMED => {
-                let copy = self.fresh(own.class());
-                self.renamed.push_mut((val, copy)).1
-            }
-            None => own,
-        }
+        let reg = self.fresh(class_of(ty));
+        self.define(load_form(ty), reg, home);
+        reg
     }
 }

@@ -84,9 +84,6 @@ pub(super) struct Selector<'a, 'm> {
     notes: Vec<Note>,
     /// The constant arguments of edge blocks, which the branches to them have yet to load.
     edge_constants: HashMap<Label, Vec<(VReg, Val, Ty)>>,
-    /// The block from which on a frame is needed, and the copies there of values from before it.
-    frame_start: Option<Label>,
-    renamed: Vec<(Val, VReg)>,
     /// In a function with calls that return twice: where each value that outlives its block is kept.
     homes: HashMap<Val, i32>,
     /// The registers that the call which ends a block defines.
@@ -105,18 +102,8 @@ impl<'a, 'm> Selector<'a, 'm> {
     ) -> Self {
         let (function, uses) = (&graph.function, graph.uses.clone());
         let vregs = vec![VReg::invalid(); uses.len()];
-        let (
-            start,
-            position,
-            sequence_start,
-            notes,
-            edge_constants,
-            frame_start,
-            renamed,
-            homes,
-            call_results,
-            debug_marks,
-        ) = Default::default();
+        let (start, position, sequence_start, notes, edge_constants, homes, call_results, debug_marks) =
+            Default::default();
         let block = Label(0);
         Self {
             graph,
@@ -134,8 +121,6 @@ impl<'a, 'm> Selector<'a, 'm> {
             sequence_start,
             notes,
             edge_constants,
-            frame_start,
-            renamed,
             homes,
             call_results,
             debug_marks,
@@ -308,11 +293,7 @@ impl<'a, 'm> Selector<'a, 'm> {
     #[inline]
     fn reg(&mut self, val: Val, ty: Ty) -> VReg {
         if self.function.type_of(val).is_some() {
-            return if self.frame_start.is_some() || !self.homes.is_empty() {
-                self.reg_across_blocks(val)
-            } else {
-                self.result(val)
-            };
+            return if self.homes.is_empty() { self.result(val) } else { self.fetch(val) };
         }
         let reg = self.fresh(class_of(ty));
         self.load_constant(reg, val, ty);
