@@ -157,6 +157,31 @@ pub(crate) struct CallSite {
     pub pad: Label,
 }
 
+/// The calls of a function that have landing pads, in the order of the code.
+#[derive(Default)]
+pub(crate) struct CallSites {
+    /// Each with whether a call that has none comes between it and the one before.
+    sites: Vec<(CallSite, bool)>,
+    has_passed_call: bool,
+}
+
+impl CallSites {
+    pub fn clear(&mut self) {
+        self.sites.clear();
+        self.has_passed_call = false;
+    }
+
+    /// Notes the next call. Neighbours with one pad become one site, since an unwinder reads them all in turn.
+    #[inline]
+    pub fn add(&mut self, site: Option<CallSite>) {
+        let follows_call = std::mem::replace(&mut self.has_passed_call, site.is_none());
+        match (site, self.sites.last_mut()) {
+            (Some(site), Some((last, _))) if !follows_call && last.pad == site.pad => last.end = site.end,
+            _ => self.sites.extend(site.map(|site| (site, follows_call))),
+        }
+    }
+}
+
 /// Encodes each landing pad's clauses, giving the action table, the filter table and each pad's first action.
 fn action_table(function: &Function) -> (Vec<u8>, Vec<u8>, Vec<u64>) {
     let (mut actions, mut filters) = (Vec::new(), Vec::new());
@@ -192,14 +217,18 @@ fn action_table(function: &Function) -> (Vec<u8>, Vec<u8>, Vec<u64>) {
 pub(crate) fn write_landing_table(
     stream: &mut Stream,
     function: &Function,
-    sites: &[CallSite],
+    CallSites { sites, .. }: &CallSites,
     (start, end): (Label, Label),
 ) -> Result<(), Diagnostic> {
     let (actions, filters, first_actions) = action_table(function);
     let encoded_actions = |site: &CallSite| first_actions[site.landing as usize];
     let uleb_size = |value: u64| (value | 1).ilog2() as usize / 7 + 1;
-    // An exception from an address that no entry covers ends the program, so the gaps get entries too.
-    let site_bytes = 13 + sites.iter().map(|site| 13 + 12 + uleb_size(encoded_actions(site))).sum::<usize>();
+    // An exception from an address that no entry covers ends the program, so gaps with calls get entries too.
+    let site_bytes = 13
+        + sites
+            .iter()
+            .map(|(site, follows_call)| 13 * usize::from(*follows_call) + 12 + uleb_size(encoded_actions(site)))
+            .sum::<usize>();
 
     let mut header = vec![ENCODING_OMITTED];
     if actions.is_empty() {
@@ -223,8 +252,8 @@ pub(crate) fn write_landing_table(
         header.iter().for_each(|&byte| stream.int(byte.into(), 1));
     };
     let mut covered = start;
-    for site in sites {
-        entry(covered, site.start, start, 0);
+    for (site, follows_call) in sites {
+        follows_call.then(|| entry(covered, site.start, start, 0));
         entry(site.start, site.end, site.pad, encoded_actions(site));
         covered = site.end;
     }

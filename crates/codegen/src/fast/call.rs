@@ -145,14 +145,13 @@ impl Emitter<'_, '_> {
         }
         let start = call.landing.map(|_| self.out.here());
         sequences::call(self.out, self.function, &call.callee)?;
-        if let (Some(start), Some(landing)) = (start, call.landing) {
-            self.emitted.call_sites.push(CallSite {
-                start,
-                end: self.out.here(),
-                landing,
-                pad: self.function.landings[landing as usize].label,
-            });
-        }
+        let pad = |landing: u32| self.function.landings[landing as usize].label;
+        self.emitted.call_sites.add(start.zip(call.landing).map(|(start, landing)| CallSite {
+            start,
+            end: self.out.here(),
+            landing,
+            pad: pad(landing),
+        }));
         if call.clobbers_rbp {
             [pop_rbp; 2].into_iter().for_each(|inst| self.out.inst(inst));
         }

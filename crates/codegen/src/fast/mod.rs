@@ -16,7 +16,7 @@ use crate::Stream;
 use crate::dwarf::{Storage, VariableHome};
 use crate::lir::{Address, Function, Inst, Label, Span, Test, Ty, Val};
 use crate::sequences::{Pool, SCRATCH, load_form, store_form};
-use crate::unwind::CallSite;
+use crate::unwind::CallSites;
 use analysis::Analysis;
 pub(crate) use counters::Kept;
 use registers::{Home, Place, Registers, ValueState};
@@ -35,7 +35,7 @@ pub(crate) struct FastTier {
 /// What the unwinder's and the debugger's tables need to know about a function's code.
 #[derive(Default)]
 pub(crate) struct Emitted {
-    pub call_sites: Vec<CallSite>,
+    pub call_sites: CallSites,
     /// Where each source location starts.
     pub locations: Vec<(Label, ir_core::Inst)>,
     /// Where the source variables are.

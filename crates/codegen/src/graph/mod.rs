@@ -11,6 +11,7 @@
 //!   comparison.
 
 mod blocks;
+mod hoist;
 mod moves;
 mod promote;
 mod prune;

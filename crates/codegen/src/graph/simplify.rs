@@ -2,6 +2,7 @@
 //! extensions that change nothing, comparisons of comparisons, and arithmetic that an address can do.
 
 use ir_analysis::Flow;
+use ir_core::HashMap;
 use x86::Cond;
 
 use super::promote::Variables;
@@ -38,6 +39,33 @@ enum Outcome {
     Same { dst: Val, val: Val },
 }
 
+/// The sums of a base and an index that have been computed, with their displacements and where. The legaliser computes
+/// one afresh for each use.
+#[derive(Default)]
+struct Sums(HashMap<(Val, Val, u8), (Val, i32, Label)>);
+
+impl Sums {
+    #[inline]
+    fn reuse(&mut self, mut outcome: Outcome, label: Label, flow: &Flow) -> Outcome {
+        let (address, result) = match &mut outcome {
+            Outcome::Keep(Inst::Lea { dst, address }) => (address, Some(*dst)),
+            Outcome::Keep(Inst::Load { address, .. } | Inst::Store { address, .. }) if !self.0.is_empty() => {
+                (address, None)
+            }
+            _ => return outcome,
+        };
+        let key = (address.base, address.index, address.shift);
+        let known = self.0.get(&key).filter(|&&(.., home)| flow.dominates(block_of(home), block_of(label)));
+        match (known.and_then(|&(sum, disp, _)| Some((sum, address.disp.checked_sub(disp)?))), result) {
+            (Some((val, 0)), Some(dst)) => return Outcome::Same { dst, val },
+            (Some((sum, disp)), _) => *address = Address { segment: address.segment, ..Address::at(sum, disp) },
+            (None, Some(dst)) if address.index != Val::NONE => _ = self.0.insert(key, (dst, address.disp, label)),
+            _ => {}
+        }
+        outcome
+    }
+}
+
 impl Graph {
     pub(super) fn simplify(&mut self, flow: &Flow, variables: &Variables) {
         std::mem::swap(&mut self.function.insts, &mut self.old_insts);
@@ -45,6 +73,7 @@ impl Graph {
         let mut aliases: Vec<Val> = (0..self.function.values.len() as u32).map(Val).collect();
         // Each variable's value here, and what to restore on leaving the blocks that changed it.
         let (mut current, mut undo) = (vec![Val::ZERO; variables.count()], Vec::<(Label, usize, Val)>::new());
+        let mut sums = Sums::default();
         for label in flow.order().iter().copied().map(label_of) {
             while let Some((_, variable, old)) = undo.pop_if(|(by, ..)| !flow.dominates(block_of(*by), block_of(label)))
             {
@@ -81,7 +110,7 @@ impl Graph {
                         self.function.jump_args.extend(variables.joined_at(target).map(|variable| current[variable]));
                         self.function.push(Inst::Jump { target, args: Span::since(first, &self.function.jump_args) });
                     }
-                    _ => match self.simplified(inst, start) {
+                    _ => match sums.reuse(self.simplified(inst, start), label, flow) {
                         Outcome::Keep(inst) => self.function.push(inst),
                         Outcome::Same { dst, val } => {
                             aliases[dst.index()] = val;

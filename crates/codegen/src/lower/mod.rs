@@ -312,6 +312,9 @@ impl Lower<'_> {
                     (op == BinaryOp::SDiv && flags.contains(ir_core::Flags::EXACT)).then(|| self.exact_quotient(a, b));
                 exact_shift.flatten().unwrap_or_else(|| self.binary(op, a, b))
             }
+            Op::Cast { op: CastOp::UiToFp, value, flags } if flags.contains(ir_core::Flags::NNEG) => {
+                self.cast(CastOp::SiToFp, self.operand(value), ty)
+            }
             Op::Cast { op, value, .. } => self.cast(op, self.operand(value), ty),
             Op::ICmp { predicate, lhs, rhs, .. } => self.icmp(predicate, self.operand(lhs), self.operand(rhs)),
             Op::Alloca { allocated, count, align, .. } => self.alloca(ty, allocated, count, align),

@@ -285,9 +285,13 @@ impl Emitter<'_, '_> {
         self.finish_sending(call.args);
         let start = call.landing.map(|_| self.out.here());
         sequences::call(self.out, self.function, &call.callee)?;
-        if let (Some(start), Some(landing)) = (start, call.landing) {
-            self.emitted.call_sites.push(CallSite { start, end: self.out.here(), landing, pad: self.successor(1) });
-        }
+        let site = start.zip(call.landing).map(|(start, landing)| CallSite {
+            start,
+            end: self.out.here(),
+            landing,
+            pad: self.successor(1),
+        });
+        self.emitted.call_sites.add(site);
         if call.callee_pops && call.stack_bytes != 0 {
             self.out.inst(quad(table::SUB_I).rm(Reg::RSP).imm(call.stack_bytes.into()));
         }

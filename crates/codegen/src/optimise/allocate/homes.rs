@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use x86::{Reg, RegSet};
 
 use super::occupancy::Occupancy;
-use super::webs::{Segments, Webs, Wish};
+use super::webs::{Access, Segments, Webs, Wish};
 use super::{AFTER, POINTS, Point, READS, Segment, WRITES, block_points};
 use crate::abi::CALLER_SAVED;
 use crate::optimise::machine::Code;
@@ -25,6 +25,8 @@ const SAVED_REGISTER_COST: f32 = 1.5;
 const MOVE_COST: f32 = 0.4;
 const RELOAD_COST: f32 = 0.9;
 const CROWDING_COST: f32 = 2.0;
+/// How far from an instruction that wants a web in some register others avoid that one.
+const WANTED_REACH: Point = 16 * POINTS;
 
 /// The stretches in which a web has a register: all of the function, or some of its loops.
 #[derive(Clone, Default)]
@@ -54,6 +56,8 @@ pub(super) struct Homes {
     /// By web.
     pub all: Vec<Home>,
     pub occupancy: Occupancy,
+    /// The registers in which some web arrives or leaves, while it lives.
+    wanted: Occupancy,
     /// For each block where paths join: the web that each register must hold on entry.
     entries: Vec<[u32; 32]>,
     entry_of: Vec<u32>,
@@ -111,6 +115,17 @@ impl Homes {
         self.all.clear();
         self.all.resize(webs.all.len(), Home { stays: SmallVec::new(), is_backed: true });
         self.occupancy.reset(POINTS * code.insts.len() as Point);
+        self.wanted.reset(POINTS * code.insts.len() as Point);
+        for (web, own) in webs.all.iter().enumerate().filter(|(_, own)| !own.segments.is_empty()) {
+            let wish =
+                |access: &Access| if let Wish::Register(reg) = access.wish { Some((access.point, reg)) } else { None };
+            for (point, reg) in webs.accesses(web).filter_map(wish).take(2) {
+                let place = own.segments.partition_point(|&(_, end)| end <= point).min(own.segments.len() - 1);
+                let (start, end) = own.segments[place];
+                self.wanted
+                    .take((start.max(point.saturating_sub(WANTED_REACH)), end.min(point + WANTED_REACH)), reg.index());
+            }
+        }
         self.paid_for = CALLER_SAVED;
         self.entries.clear();
         self.entry_of.clear();
@@ -244,7 +259,9 @@ impl Homes {
         // Among equals, keep the registers that survive calls for those who need that, and the ones that instructions
         // ask for by name for short lives.
         let rank = |reg: Reg| if own.is_local { LOCAL_RANKS } else { GLOBAL_RANKS }[reg.number() as usize];
-        let choices = free.iter().map(|reg| (cost(reg), if reg.is_xmm() { reg.number() } else { rank(reg) }, reg));
+        let wanted = RegSet::from_bits(segments.iter().fold(0, |wanted, &segment| wanted | self.wanted.taken(segment)));
+        let rank = |reg: Reg| (wanted.contains(reg), if reg.is_xmm() { reg.number() } else { rank(reg) });
+        let choices = free.iter().map(|reg| (cost(reg), rank(reg), reg));
         let Some((cost, _, reg)) = choices.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))) else { return false };
         let class = own.class as usize;
         let entered = || Self::entered_blocks(&self.block_of, code, if own.is_local { &[] } else { segments });

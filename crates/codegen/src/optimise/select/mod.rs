@@ -178,7 +178,12 @@ impl<'a, 'm> Selector<'a, 'm> {
 
     fn instruction(&mut self, inst: Inst) {
         match inst {
-            Inst::Block(_) | Inst::Location(_) | Inst::Copy { .. } => {}
+            Inst::Block(_) | Inst::Location(_) => {}
+            // The graph has only copies of constants.
+            Inst::Copy { ty, dst, a } => {
+                let dst = self.result(dst);
+                self.load_constant(dst, a, ty);
+            }
             Inst::DebugValue { record, a } => {
                 self.debug_marks.push(DebugMark { record, val: a, block: self.block, from_end: self.code.insts.len() });
             }
