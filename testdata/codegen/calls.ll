@@ -241,3 +241,25 @@ define i32 @main() {
   %sum = add i32 %prefix, %result
   ret i32 %sum
 }
+; ---
+; A `coldcc` function keeps the registers that it changes, and its caller relies on that.
+; PROGRAM: jit asm obj
+; EXIT: 27
+define coldcc i32 @cold(i32 %x) noinline {
+  call void asm sideeffect "xorl %ecx, %ecx; xorl %edx, %edx; xorl %esi, %esi", "~{rcx},~{rdx},~{rsi},~{flags}"()
+  %next = add i32 %x, 1
+  ret i32 %next
+}
+
+define i32 @busy(i32 %a, i32 %b, i32 %c, i32 %d) noinline {
+  %first = call coldcc i32 @cold(i32 %a)
+  %second = add i32 %first, %b
+  %product = mul i32 %c, %d
+  %sum = add i32 %second, %product
+  ret i32 %sum
+}
+
+define i32 @main() {
+  %result = call i32 @busy(i32 2, i32 4, i32 4, i32 5)
+  ret i32 %result
+}

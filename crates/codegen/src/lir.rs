@@ -317,6 +317,10 @@ pub enum Inst {
     Lea { dst: Val, address: Address },
     Load { ty: Ty, volatile: bool, dst: Val, address: Address },
     Store { ty: Ty, volatile: bool, a: Val, address: Address },
+    /// Loads the 32-bit lanes whose top bit is set in `mask`, and clears the others. Only in optimised code.
+    MaskedLoad { ty: Ty, dst: Val, mask: Val, address: Address },
+    /// Stores those lanes. Only in optimised code.
+    MaskedStore { ty: Ty, a: Val, mask: Val, address: Address },
     /// Atomically replaces memory with `a`, or adds `a` to it. The result is the old value.
     Exchange { add: bool, ty: Ty, dst: Val, a: Val, address: Address },
     /// Atomically replaces `a` by `b` at `pointer`. The result is the old value.
@@ -511,7 +515,10 @@ impl Function {
             Inst::Select { test, a, b, .. } => visit!(test.a, test.b, a, b),
             Inst::Machine { a, b, c, .. } | Inst::CompareExchange { a, b, pointer: c, .. } => visit!(a, b, c),
             Inst::Lea { address, .. } | Inst::Load { address, .. } => visit!(address.base, address.index),
-            Inst::Store { a, address, .. } | Inst::Exchange { a, address, .. } => {
+            Inst::MaskedStore { a, mask, address, .. } => visit!(a, mask, address.base, address.index),
+            Inst::Store { a, address, .. }
+            | Inst::Exchange { a, address, .. }
+            | Inst::MaskedLoad { mask: a, address, .. } => {
                 visit!(a, address.base, address.index)
             }
             Inst::Call(index) | Inst::TailCall(index) => {

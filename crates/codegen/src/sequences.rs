@@ -16,6 +16,8 @@ pub(crate) type Forms = [&'static Form; 3];
 
 pub(crate) const ADD: Forms = [table::ADD, table::ADD_S8, table::ADD_I];
 pub(crate) const SUB: Forms = [table::SUB, table::SUB_S8, table::SUB_I];
+pub(crate) const ADC: Forms = [table::ADC, table::ADC_S8, table::ADC_I];
+pub(crate) const SBB: Forms = [table::SBB, table::SBB_S8, table::SBB_I];
 pub(crate) const AND: Forms = [table::AND, table::AND_S8, table::AND_I];
 pub(crate) const OR: Forms = [table::OR, table::OR_S8, table::OR_I];
 pub(crate) const XOR: Forms = [table::XOR, table::XOR_S8, table::XOR_I];

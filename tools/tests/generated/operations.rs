@@ -238,6 +238,31 @@ impl Builder<'_> {
         self.emit(ty, format_args!("shufflevector {first}, {ty} poison, {} zeroinitializer", ty.of(I32)))
     }
 
+    /// Computes at a greater width and truncates: the upper half of a product, an average, or a clamped sum.
+    fn narrowed(&mut self, a: &Value, b: &Value) -> Value {
+        let (bits, extension) = (a.ty.bits(), self.word("sext zext"));
+        let wide = a.ty.of(Type::Int(if bits == 8 && self.rng.bool() { 32 } else { 2 * bits }));
+        let number = |value: i128| wide.value(wide.splat(value));
+        let (x, y, shift) = (self.cast(extension, a, &wide), self.cast(extension, b, &wide), self.word("lshr ashr"));
+        let (op, half) = (self.word("mul add add sub"), 1 << (bits - 1));
+        let exact = self.binary(op, &x, &y);
+        let result = match self.rng.u32(..5) {
+            0 | 1 if op == "mul" => self.binary(shift, &exact, &number(bits.into())),
+            0 | 1 => {
+                let rounded = self.binary("add", &exact, &number(1));
+                self.binary(shift, &rounded, &number(1))
+            }
+            2 => self.intrinsic(&wide, "umin", &[&exact, &number(2 * half - 1)]),
+            _ => {
+                let (low, top) = (pick(self.rng, &[0, -half]), self.word("smin smin umin"));
+                let mut bounds = [("smax", low), (top, low + 2 * half - 1)];
+                self.rng.shuffle(&mut bounds);
+                bounds.into_iter().fold(exact, |x, (name, bound)| self.intrinsic(&wide, name, &[&x, &number(bound)]))
+            }
+        };
+        self.cast("trunc", &result, &a.ty)
+    }
+
     fn integer(&mut self, ty: &Type) -> Value {
         let (a, b, number) = (self.operand(ty), self.operand(ty), |value: i32| ty.value(ty.splat(value)));
         let (name, arguments) = match self.rng.u32(..20) {
@@ -268,7 +293,10 @@ impl Builder<'_> {
                 self.word(if ty.bits().is_multiple_of(16) { "ctpop bitreverse bswap" } else { "ctpop bitreverse" }),
                 vec![a],
             ),
-            9 => (self.word("fshl fshr"), vec![a.clone(), pick(self.rng, &[a, b]), self.operand(ty)]),
+            9 => {
+                let count = if self.rng.bool() { self.count(ty) } else { self.operand(ty) };
+                (self.word("fshl fshr"), vec![a.clone(), pick(self.rng, &[a, b]), count])
+            }
             10 => {
                 let name = format!("{}.with.overflow", self.word("sadd uadd ssub usub smul umul"));
                 let both = self.intrinsic(&Type::Struct(vec![ty.clone(), ty.of(I1)]), &name, &[&a, &b]);
@@ -279,14 +307,19 @@ impl Builder<'_> {
                 true => (self.word("scmp ucmp"), vec![a, b]),
                 false => (self.word("sshl.sat ushl.sat"), vec![a, self.count(ty)]),
             },
-            12 if ty.bits() <= 64 => {
-                // The upper half of a product, or an average.
-                let (wide, extension) = (ty.of(Type::Int(2 * ty.bits())), self.word("sext zext"));
-                let (x, y, op) =
-                    (self.cast(extension, &a, &wide), self.cast(extension, &b, &wide), self.word("mul mul add"));
-                let (exact, count) = (self.binary(op, &x, &y), if op == "mul" { ty.bits() } else { 1 });
-                let high = self.binary("lshr", &exact, &wide.value(wide.splat(count)));
-                return self.cast("trunc", &high, ty);
+            12..14 if (2..=64).contains(&ty.bits()) => return self.narrowed(&a, &b),
+            14 => {
+                // A carry, or a logical `and` or `or` of conditions.
+                let (less, other) = (self.compare("ult", &a, &b), self.random_comparison(ty));
+                let fixed = other.ty.value(other.ty.splat(self.rng.u32(..2)));
+                let condition = match self.rng.u32(..4) {
+                    0 => self.select(&less, &other, &fixed),
+                    1 => self.select(&less, &fixed, &other),
+                    _ => less,
+                };
+                let (carry, op) = (self.cast("zext", &condition, ty), self.word("add sub"));
+                let partial = self.binary(op, &b, &a);
+                return self.binary(op, &partial, &carry);
             }
             _ => {
                 let op = self.word("add add sub mul and or xor");
@@ -310,6 +343,12 @@ impl Builder<'_> {
                 return self.binary("fadd", &chosen, &ty.value("zeroinitializer"));
             }
             6 if ty.bits() > 16 => ("fma", vec![a, b, self.operand(ty)]),
+            8 => {
+                let predicate = self.word("olt ogt ole ugt");
+                let condition =
+                    if self.rng.bool() { self.compare(predicate, &a, &b) } else { self.compare(predicate, &b, &a) };
+                return self.select(&condition, &a, &b);
+            }
             7 => {
                 let classes = I32.value(self.rng.u32(..256) << 2 | pick(self.rng, &[0, 3]));
                 return self.intrinsic(&ty.of(I1), "is.fpclass", &[&a, &classes]);

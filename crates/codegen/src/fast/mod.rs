@@ -179,6 +179,7 @@ impl Emitter<'_, '_> {
             }
             Inst::Load { ty, dst, address, .. } => self.load(Some(ty), dst, address),
             Inst::Store { ty, a, address, .. } => self.store(ty, a, address),
+            Inst::MaskedLoad { .. } | Inst::MaskedStore { .. } => unreachable!("only optimised code has these"),
             Inst::Exchange { add, ty, dst, a, address } => {
                 let place = self.use_address(address);
                 let reg = self.allocate(ty);

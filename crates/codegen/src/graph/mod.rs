@@ -256,7 +256,10 @@ impl Function {
             Inst::Select { test, a, b, .. } => map!(test.a, test.b, *a, *b),
             Inst::Machine { a, b, c, .. } | Inst::CompareExchange { a, b, pointer: c, .. } => map!(*a, *b, *c),
             Inst::Lea { address, .. } | Inst::Load { address, .. } => map!(address.base, address.index),
-            Inst::Store { a, address, .. } | Inst::Exchange { a, address, .. } => map!(*a, address.base, address.index),
+            Inst::MaskedStore { a, mask, address, .. } => map!(*a, *mask, address.base, address.index),
+            Inst::Store { a, address, .. }
+            | Inst::Exchange { a, address, .. }
+            | Inst::MaskedLoad { mask: a, address, .. } => map!(*a, address.base, address.index),
             Inst::Call(index) | Inst::TailCall(index) => {
                 let call = &mut self.calls[*index as usize];
                 self.transfers[call.args.range()].iter_mut().for_each(|arg| map!(arg.val));
@@ -299,9 +302,11 @@ impl Inst {
             }
             Compare { dst, .. } | Select { dst, .. } | Float { dst, .. } | Convert { dst, .. } => Some(dst),
             Reinterpret { dst, .. } | Machine { dst, .. } | Lea { dst, .. } | Load { dst, .. } => Some(dst),
-            Exchange { dst, .. } | CompareExchange { dst, .. } | GrowStack { dst, .. } | ReadRegister { dst, .. } => {
-                Some(dst)
-            }
+            MaskedLoad { dst, .. }
+            | Exchange { dst, .. }
+            | CompareExchange { dst, .. }
+            | GrowStack { dst, .. }
+            | ReadRegister { dst, .. } => Some(dst),
             _ => None,
         }
     }

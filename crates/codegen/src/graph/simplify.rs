@@ -176,7 +176,10 @@ impl Graph {
                     Inst::Lea { dst, address }
                 };
             }
-            Inst::Load { address, .. } | Inst::Store { address, .. } => {
+            Inst::Load { address, .. }
+            | Inst::Store { address, .. }
+            | Inst::MaskedLoad { address, .. }
+            | Inst::MaskedStore { address, .. } => {
                 while let Some(simpler) = self.simplified_address(*address, start) {
                     *address = simpler;
                 }

@@ -136,6 +136,10 @@ impl Lower<'_> {
         } else if bits == 1 {
             return if leftwards { high } else { low };
         }
+        if let Some(count @ 1..) = self.known_count(count).map(|count| (count % bits as u64) as i64) {
+            let up = if leftwards { count } else { bits - count };
+            return self.or(self.binary_imm(BinaryOp::Shl, high, up), self.binary_imm(BinaryOp::LShr, low, bits - up));
+        }
         let count = match (bits as u64).is_power_of_two() {
             true => self.binary_imm(BinaryOp::And, count, bits - 1),
             false => self.binary_imm(BinaryOp::URem, count, bits),
@@ -146,6 +150,10 @@ impl Lower<'_> {
         } else {
             self.or(self.lshr(low, count), self.shl(self.binary_imm(BinaryOp::Shl, high, 1), rest))
         }
+    }
+
+    fn known_count(&self, count: Operand) -> Option<u64> {
+        if self.vector_of(count.ty).is_some() { self.known_splat(count) } else { self.known_unsigned(count) }
     }
 
     fn bit_op(&self, op: BitOp, a: Val) -> Val {

@@ -26,6 +26,7 @@ mod vector;
 mod vector_arithmetic;
 mod vector_cast;
 mod vector_chunks;
+mod vector_idiom;
 mod vector_intrinsic;
 mod vector_mask;
 mod vector_shuffle;
@@ -315,6 +316,7 @@ impl Lower<'_> {
             Op::Cast { op: CastOp::UiToFp, value, flags } if flags.contains(ir_core::Flags::NNEG) => {
                 self.cast(CastOp::SiToFp, self.operand(value), ty)
             }
+            Op::Cast { op: CastOp::Trunc, value, .. } if let Some(idiom) = self.narrow_idiom(value, ty) => idiom,
             Op::Cast { op, value, .. } => self.cast(op, self.operand(value), ty),
             Op::ICmp { predicate, lhs, rhs, .. } => self.icmp(predicate, self.operand(lhs), self.operand(rhs)),
             Op::Alloca { allocated, count, align, .. } => self.alloca(ty, allocated, count, align),
@@ -346,7 +348,8 @@ impl Lower<'_> {
             Op::FCmp { predicate, lhs, rhs, .. } => return Some(self.fcmp(predicate, operand(lhs), operand(rhs))),
             Op::Freeze(value) => return Some(operand(value)),
             Op::Select { condition, if_true, if_false, .. } => {
-                return Some(self.select(operand(condition), operand(if_true), operand(if_false)));
+                let select = || self.select(operand(condition), operand(if_true), operand(if_false));
+                return Some(self.extreme_idiom(condition, if_true, if_false).unwrap_or_else(select));
             }
             Op::ExtractValue { aggregate, indices } => return Some(self.extract_value(operand(aggregate), indices)),
             Op::InsertValue { aggregate, element, indices } => {

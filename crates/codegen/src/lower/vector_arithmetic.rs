@@ -13,7 +13,7 @@ use crate::lir::{CheckedOp, Ty, Val};
 /// `shufps` takes the even or the odd lanes of two chunks, and `pshufd` then interleaves those.
 pub(super) const EVEN_LANES: u8 = 0b10_00_10_00;
 const ODD_LANES: u8 = 0b11_01_11_01;
-const INTERLEAVED: u8 = 0b11_01_10_00;
+pub(super) const INTERLEAVED: u8 = 0b11_01_10_00;
 
 impl Lower<'_> {
     /// The shape of `ty`, if it is a vector in chunks.

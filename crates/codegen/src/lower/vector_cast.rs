@@ -5,7 +5,7 @@ use x86::{Form, table};
 
 use super::shape::{Vector, VectorForm};
 use super::vector::{UNPACK_HIGH, UNPACK_LOW};
-use super::vector_arithmetic::EVEN_LANES;
+use super::vector_arithmetic::{EVEN_LANES, INTERLEAVED};
 use super::vector_chunks::{Origin, size_index};
 use super::{Lower, Operand};
 use crate::Features;
@@ -97,6 +97,17 @@ impl Lower<'_> {
 
     /// Makes each two chunks of `a` into one with `form`.
     fn merge_chunks(&self, form: &'static Form, a: Operand, to: Type, imm: u8) -> Operand {
+        if self.is_paired(a.ty) && self.is_paired(to) {
+            // The instruction works within each half, so its quarters come out interleaved.
+            let merge = |both: &[Val]| {
+                self.wide(
+                    table::VPERMQ,
+                    [Val::NONE, self.wide(form, [Val::NONE, both[0], both[1]], imm), Val::NONE],
+                    INTERLEAVED,
+                )
+            };
+            return self.unpair(to, self.pairs(a).chunks(2).map(merge));
+        }
         self.collect(to, self.vals(a).chunks(2).map(|both| self.simd(form, both[0], both[both.len() - 1], imm)))
     }
 
@@ -125,8 +136,8 @@ impl Lower<'_> {
         self.cast(if signed { CastOp::SExt } else { CastOp::ZExt }, self.double_lanes(a, from.bits, upper), to)
     }
 
-    /// Halves the width of lanes that hold their value at that width too, as signed numbers if `signed`.
-    fn pack_lanes(&self, a: Operand, bits: u32, signed: bool) -> Operand {
+    /// Halves the width of lanes. Those of 16 or 32 bits saturate, to a signed range if `signed`.
+    pub(super) fn pack_lanes(&self, a: Operand, bits: u32, signed: bool) -> Operand {
         let ty = self.ints_like(bits / 2, a.ty);
         match (bits, signed) {
             (64, _) => self.merge_chunks(table::SHUFPS, a, ty, EVEN_LANES),

@@ -22,6 +22,16 @@ pub(super) enum Origin {
     Extended(u32, bool),
 }
 
+/// Forms whose 256-bit variant does to each half what they do to a chunk.
+#[rustfmt::skip]
+const WITHIN_HALVES: [&Form; 17] = {
+    use table::*;
+    [
+        PSHUFB, PSHUFD, SHUFPS, PALIGNR, PBLENDW, POR, PAND, PACKUSWB, PACKUSDW,
+        PUNPCKLBW, PUNPCKLWD, PUNPCKLDQ, PUNPCKLQDQ, PUNPCKHBW, PUNPCKHWD, PUNPCKHDQ, PUNPCKHQDQ,
+    ]
+};
+
 /// 0 to 3 for lanes of 8 to 64 bits.
 pub(super) fn size_index(vector: Vector) -> usize {
     vector.bits.ilog2() as usize - 3
@@ -53,7 +63,42 @@ impl Lower<'_> {
 
     /// The 256-bit value whose halves these are.
     pub(super) fn pair(&self, low: Val, high: Val) -> Val {
-        self.known_pair(low, high).unwrap_or_else(|| self.wide(table::VINSERTI128, [Val::NONE, low, high], 1))
+        let half = |val: Val| match self.out().definition(val) {
+            Some(&Inst::Machine { form, a, .. }) if form == table::VEXTRACTI128 => Some((a, 1)),
+            _ => None,
+        };
+        let is_wide = |val| self.out().type_of(val) == Some(Ty::V256);
+        self.known_pair(low, high).unwrap_or_else(|| {
+            match [low, high].map(|val| half(val).or(is_wide(val).then_some((val, 0)))) {
+                [Some((x, from_x)), Some((y, from_y))] if from_x + from_y != 0 => {
+                    self.wide(table::VPERM2I128, [Val::NONE, x, y], from_x | (2 + from_y) << 4)
+                }
+                _ => self.wide(table::VINSERTI128, [Val::NONE, low, high], 1),
+            }
+        })
+    }
+
+    /// The same. Halves that one instruction made, from `first_new` on, are made again together.
+    pub(super) fn fused_pair(&self, low: Val, high: Val, first_new: usize) -> Val {
+        let made = |val: Val| match self.out().definition(val) {
+            Some(&Inst::Machine { form, imm, a, b, c: Val::NONE, .. })
+                if val.index() >= first_new && WITHIN_HALVES.contains(&form) =>
+            {
+                Some((form, imm, [a, b]))
+            }
+            _ => None,
+        };
+        let is_narrow = |val| self.out().type_of(val) == Some(Ty::V128);
+        match made(low).zip(made(high)) {
+            Some(((form, imm, x), (other, other_imm, y)))
+                if (form, imm) == (other, other_imm) && is_narrow(low) && is_narrow(high) =>
+            {
+                let input =
+                    |at: usize| if x[at] == Val::NONE { Val::NONE } else { self.fused_pair(x[at], y[at], first_new) };
+                self.wide(form, [Val::NONE, input(0), input(1)], imm)
+            }
+            _ => self.pair(low, high),
+        }
     }
 
     /// The same, if that takes no instruction.

@@ -1,9 +1,10 @@
 //! Intrinsics that work across the lanes of a vector: reductions, permutations and masked memory access.
 
-use ir_core::{BinaryOp, IntPredicate, Type};
+use ir_core::{BinaryOp, CastOp, IntPredicate, Type};
 
+use super::shape::Vector;
 use super::{Lower, Operand};
-use crate::lir::Address;
+use crate::lir::{Address, Inst, Ty, Val};
 
 impl Lower<'_> {
     pub(super) fn vector_intrinsic(&self, name: &str, ty: Type, args: &[Operand]) -> Option<Operand> {
@@ -123,6 +124,25 @@ impl Lower<'_> {
         }
     }
 
+    /// A masked load or store of whole chunks, with AVX2.
+    fn masked_natively(&self, pointer: Val, mask: Operand, values: Operand, is_load: bool) -> Operand {
+        let lanes = self.cast(CastOp::SExt, mask, self.ints_like(self.lane_width(values.ty), values.ty));
+        let is_paired = self.is_paired(values.ty);
+        let (ty, parts) =
+            (if is_paired { Ty::V256 } else { Ty::V128 }, |a| if is_paired { self.pairs(a) } else { self.vals(a) });
+        let addresses = (0..).step_by(ty.bytes() as usize).map(|offset| Address::at(pointer, offset));
+        let places = parts(lanes).into_iter().zip(addresses);
+        if !is_load {
+            places
+                .zip(parts(values))
+                .for_each(|((mask, address), a)| self.push(Inst::MaskedStore { ty, a, mask, address }));
+            return Operand::VOID;
+        }
+        let loads = places.map(|(mask, address)| self.emit(ty, |dst| Inst::MaskedLoad { ty, dst, mask, address }));
+        let loaded = if is_paired { self.unpair(values.ty, loads) } else { self.collect(values.ty, loads) };
+        if self.known_splat(values) == Some(0) { loaded } else { self.blend(lanes, loaded, values) }
+    }
+
     /// Loads or stores the lanes that `mask` selects. Each other lane accesses a harmless slot instead.
     pub(super) fn masked(
         &self,
@@ -140,6 +160,11 @@ impl Lower<'_> {
         let (harmless, stride) =
             (Operand::one(Type::PTR, self.slot_for(element)), self.number(Type::I64, i64::from(bits / 8)));
         let (is_packed, own_pointers) = (name.contains("expand") || name.contains("compress"), self.lanes(pointers));
+        let is_whole = |vector: Vector| vector.bits >= 32 && vector.total_bits().is_multiple_of(128);
+        if self.pairs_chunks && pointers.ty == Type::PTR && !is_packed && self.chunked(values.ty).is_some_and(is_whole)
+        {
+            return self.masked_natively(pointers.val, mask, values, is_load);
+        }
         let mut next = own_pointers[0];
         let lane = |(at, (value, is_on)): (usize, (Operand, Operand))| {
             let pointer = if self.vector_of(pointers.ty).is_some() { own_pointers[at] } else { next };

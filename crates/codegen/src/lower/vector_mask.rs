@@ -17,17 +17,20 @@ impl Lower<'_> {
         if let Some(Origin::Mask(lanes)) = self.origin(mask) { Some(lanes) } else { None }
     }
 
+    /// The type of the lanes that `masks` were made from, if each was made from some or is a constant.
+    fn common_source(&self, masks: &[Operand]) -> Option<Type> {
+        let are_known = masks.iter().all(|&mask| self.mask_source(mask).is_some() || self.is_constant(mask));
+        masks.iter().find_map(|&mask| self.mask_source(mask)).filter(|_| are_known).map(|lanes| lanes.ty)
+    }
+
     /// `and`, `or` or `xor` of vectors that are held as integers.
     pub(super) fn bitwise_on_bits(&self, op: BinaryOp, vector: Vector, a: Operand, b: Operand) -> Operand {
-        let as_int = self.int_type(vector.total_bits());
-        let compute = || self.binary(op, a.as_type(as_int), b.as_type(as_int)).as_type(a.ty);
-        let Some(like) = self.mask_source(a).or(self.mask_source(b)) else { return compute() };
-        let widen = |mask| self.cast(CastOp::SExt, mask, like.ty);
-        if [a, b].into_iter().all(|mask| self.mask_source(mask).is_some() || self.is_constant(mask)) {
-            self.mask_from_lanes(self.binary(op, widen(a), widen(b)))
-        } else {
-            compute()
+        if let Some(ty) = self.common_source(&[a, b]) {
+            let [a, b] = [a, b].map(|mask| self.cast(CastOp::SExt, mask, ty));
+            return self.mask_from_lanes(self.binary(op, a, b));
         }
+        let as_int = self.int_type(vector.total_bits());
+        self.binary(op, a.as_type(as_int), b.as_type(as_int)).as_type(a.ty)
     }
 
     /// The mask for `lanes`, each of which is all ones or zero.
@@ -38,6 +41,11 @@ impl Lower<'_> {
 
     /// The mask of the top bits of the lanes of `a`.
     pub(super) fn sign_mask(&self, a: Operand, vector: Vector) -> Operand {
+        if a.len > 1 && matches!(vector.bits, 16 | 32) {
+            // Packing keeps the signs.
+            let packed = self.pack_lanes(a, vector.bits, true);
+            return self.chunked(packed.ty).map_or(a, |vector| self.sign_mask(packed, vector));
+        }
         let per_chunk = vector.lanes_per_chunk().min(vector.len);
         let chunk_mask = |(chunk, start): (Val, u32)| {
             let chunk = if vector.bits == 16 { self.simd(table::PACKSSWB, chunk, Val::ZERO, 0) } else { chunk };
@@ -159,6 +167,7 @@ impl Lower<'_> {
         let [x, y] = [a, b].map(|operand| operand.as_type(lanes.ty));
         let blended = match [x, y].map(|operand| self.known_splat(operand) == Some(0)) {
             [_, true] => self.and(lanes, x),
+            _ if self.known_splat(x) == Some(u64::MAX >> (64 - self.lane_width(x.ty).min(64))) => self.or(lanes, y),
             _ if self.chunked(lanes.ty).is_none() => self.xor(self.and(self.xor(x, y), lanes), y),
             [true, _] => self.apply(table::PANDN, lanes, y),
             _ => self.or(self.and(x, lanes), self.apply(table::PANDN, lanes, y)),
@@ -167,6 +176,10 @@ impl Lower<'_> {
     }
 
     pub(super) fn vector_select(&self, mask: Operand, vector: Vector, a: Operand, b: Operand) -> Operand {
+        if let Some(ty) = self.common_source(&[mask, a, b]).filter(|_| vector.element == Type::I1) {
+            let [mask, a, b] = [mask, a, b].map(|mask| self.cast(CastOp::SExt, mask, ty));
+            return self.mask_from_lanes(self.blend(mask, a, b));
+        }
         self.blend(self.cast(CastOp::SExt, mask, self.ints_like(vector.bits, a.ty)), a, b)
     }
 }

@@ -6,7 +6,7 @@ use x86::table;
 
 use super::shape::VectorForm;
 use super::vector::{UNPACK_HIGH, UNPACK_LOW};
-use super::{Lower, Operand};
+use super::{Lower, Operand, Vals};
 use crate::Features;
 use crate::lir::Val;
 
@@ -83,7 +83,13 @@ impl Lower<'_> {
             self.native_shuffle(&sources)
                 .unwrap_or_else(|| self.build_chunk(from, &picks.iter().map(lane).collect::<Vec<_>>()))
         };
-        self.collect(ty, picks.chunks(per_chunk as usize).map(chunk))
+        let first_new = self.out().values.len();
+        let chunks: Vals = picks.chunks(per_chunk as usize).map(chunk).collect();
+        if self.is_paired(ty) && chunks.iter().any(|&chunk| self.out().type_of(chunk).is_some()) {
+            self.unpair(ty, chunks.chunks(2).map(|halves| self.fused_pair(halves[0], halves[1], first_new)))
+        } else {
+            self.assemble(ty, &chunks)
+        }
     }
 
     /// One chunk of a shuffle, if a few instructions can make it.
@@ -154,6 +160,14 @@ impl Lower<'_> {
                 y,
                 (0..8).map(|word| ((from_y >> (16 * word)) as u8 & 1) << word).sum(),
             ));
+        }
+        // Bytes that change places with their neighbours, in words that move whole.
+        if count == 16 && x == y && !has(Features::SSSE3) && picked(sources).all(|(lane, _, at)| (lane ^ at) % 2 == 1) {
+            let swapped = self.simd(table::POR, unary(table::PSLLW_I, x, 8), unary(table::PSRLW_I, x, 8), 0);
+            let bytes = sources.iter().map(|source| source.map(|(_, at)| (swapped, at ^ 1))).collect();
+            if let Some(words) = in_wider_lanes(&bytes) {
+                return self.native_shuffle(&words);
+            }
         }
         // Words that stay within their half, or that all change halves.
         let crosses = first_at / 4 != first_lane / 4;

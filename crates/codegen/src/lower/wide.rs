@@ -51,15 +51,16 @@ impl Lower<'_> {
     }
 
     /// `a` plus or minus `b`, with the carry as a 64-bit 0 or 1.
-    fn with_carry(&self, op: CheckedOp, a: Val, b: Val) -> (Val, Val) {
-        if b == Val::ZERO || (a == Val::ZERO && op == CheckedOp::UAdd) {
+    fn with_carry(&self, op: IntOp, a: Val, b: Val) -> (Val, Val) {
+        if b == Val::ZERO || (a == Val::ZERO && op == IntOp::Add) {
             return (self.word(IntOp::Or, a, b), Val::ZERO);
         }
-        let (result, carry) = self.checked(op, Ty::I64, a, b);
-        (result, self.extend(false, Ty::I8, carry))
+        let result = self.word(op, a, b);
+        let (less, more) = if op == IntOp::Add { (result, b) } else { (a, b) };
+        (result, self.extend(false, Ty::I8, self.compare(Cond::B, Ty::I64, less, more)))
     }
 
-    fn carry_chain(&self, op: CheckedOp, a: &[Val], b: &[Val]) -> Vals {
+    fn carry_chain(&self, op: IntOp, a: &[Val], b: &[Val]) -> Vals {
         let mut carry = Val::ZERO;
         let limb = |(&a, &b)| {
             let (partial, first) = self.with_carry(op, a, b);
@@ -75,8 +76,8 @@ impl Lower<'_> {
         for (i, &x) in a.iter().enumerate() {
             let mut carry = Val::ZERO;
             for (limb, &y) in sum[i..].iter_mut().zip(b) {
-                let (partial, first) = self.with_carry(CheckedOp::UAdd, self.word(IntOp::Mul, x, y), carry);
-                let (total, second) = self.with_carry(CheckedOp::UAdd, partial, *limb);
+                let (partial, first) = self.with_carry(IntOp::Add, self.word(IntOp::Mul, x, y), carry);
+                let (total, second) = self.with_carry(IntOp::Add, partial, *limb);
                 *limb = total;
                 carry = self.word(IntOp::Add, self.word(IntOp::UMulHigh, x, y), self.word(IntOp::Add, first, second));
             }
@@ -108,6 +109,12 @@ impl Lower<'_> {
             Some(words) => {
                 let words = (words as usize).min(len - 1);
                 Vals::from_slice(&padded[if leftwards { len - 1 - words } else { words }..][..=len])
+            }
+            None if len == 2 => {
+                let is_far = Test { cond: Cond::Ne, ty: Ty::I64, a: words, b: Val::ZERO };
+                let (near, far) = if leftwards { (&padded[1..], &padded[..3]) } else { (&padded[..3], &padded[1..]) };
+                let pick = |(&near, &far)| if near == far { near } else { self.choose(is_far, Ty::I64, far, near) };
+                near.iter().zip(far).map(pick).collect()
             }
             None => {
                 let words = self.choose(Test { cond: Cond::B, ty: Ty::I64, a: words, b: last }, Ty::I64, words, last);
@@ -155,8 +162,8 @@ impl Lower<'_> {
             BinaryOp::And => return bitwise(IntOp::And),
             BinaryOp::Or => return bitwise(IntOp::Or),
             BinaryOp::Xor => return bitwise(IntOp::Xor),
-            BinaryOp::Add => self.carry_chain(CheckedOp::UAdd, &x, &y),
-            BinaryOp::Sub => self.carry_chain(CheckedOp::USub, &x, &y),
+            BinaryOp::Add => self.carry_chain(IntOp::Add, &x, &y),
+            BinaryOp::Sub => self.carry_chain(IntOp::Sub, &x, &y),
             BinaryOp::Mul if bits > MAX_MULTIPLIED_BITS => {
                 return self.refuse(a.ty, format_args!("multiplying integers of more than {MAX_MULTIPLIED_BITS} bits"));
             }

@@ -9,7 +9,7 @@ use crate::Features;
 use crate::graph::swapped;
 use crate::lir::{self, Address, BitOp, CheckedOp, IntOp, Test, Ty, Val};
 use crate::optimise::machine::{Anchor, Kind, Role};
-use crate::sequences::{ADD, AND, CMP, Forms, IMUL, OR, SUB, XOR, extend_form, with_immediate};
+use crate::sequences::{ADC, ADD, AND, CMP, Forms, IMUL, OR, SBB, SUB, XOR, extend_form, with_immediate};
 
 /// An operation's forms, and the one that changes memory.
 fn forms_of(op: IntOp) -> Option<(Forms, &'static Form)> {
@@ -36,6 +36,9 @@ impl Selector<'_, '_> {
             (IntOp::UDiv | IntOp::SDiv | IntOp::URem | IntOp::SRem, _) => self.divide(op, ty, dst, a, b),
             (IntOp::UMulHigh, _) => self.multiply_high(ty, dst, a, b),
             (IntOp::Mul, _) if self.shares_product(ty, dst, a, b) => {}
+            (IntOp::Add | IntOp::Sub, None) if ty >= Ty::I32 && self.with_carry(op, ty, result, a, b) => {}
+            (IntOp::Add, None) if ty >= Ty::I32 && self.with_carry(op, ty, result, b, a) => {}
+            (IntOp::Or, None) if ty >= Ty::I32 && (self.funnel(ty, result, a, b) || self.funnel(ty, result, b, a)) => {}
             (IntOp::Add, _) => self.add(ty, result, a, b),
             (IntOp::Sub, _) if a == Val::ZERO => {
                 let b = self.reg(b, ty);
@@ -62,6 +65,56 @@ impl Selector<'_, '_> {
             }
             _ => self.shift(op, ty, result, a, b),
         }
+    }
+
+    /// Adds or subtracts with the carry flag, if `b` is 1 or 0 for an unsigned comparison.
+    fn with_carry(&mut self, op: IntOp, ty: Ty, dst: VReg, mut a: Val, b: Val) -> bool {
+        let Some(lir::Inst::Compare { test: test @ Test { cond: Cond::B, ty: Ty::I32 | Ty::I64, .. }, .. }) =
+            self.foldable(b)
+        else {
+            return false;
+        };
+        self.absorb(b);
+
+        let mut other = Val::ZERO;
+        if let Some(lir::Inst::Int { op: own_op, ty: own, a: x, b: y, .. }) = self.foldable(a)
+            && (own_op, own) == (op, ty)
+        {
+            self.absorb(a);
+            (a, other) = if op == IntOp::Add { self.commuted(ty, x, y) } else { (x, y) };
+        }
+        let (a, less, forms) = (self.reg(a, ty), self.reg(test.a, test.ty), if op == IntOp::Add { ADC } else { SBB });
+        let immediate = self.function.immediate(other, ty);
+        let other = if immediate.is_some() { Source::None } else { self.source(other, ty) };
+        let more = self.source(test.b, test.ty);
+        self.emit(Inst::new(table::CMP, test.ty.size()), more, &[(Role::Reg, Operand::reg_use(less))]);
+        match immediate {
+            Some(value) => self.update_rm(with_immediate(forms, ty.size(), value), dst, a),
+            None => self.update(Inst::new(forms[0], ty.size()), dst, a, other),
+        }
+        true
+    }
+
+    /// Makes one instruction of two shifts that meet, if `upper` and `lower` are those.
+    fn funnel(&mut self, ty: Ty, dst: VReg, upper: Val, lower: Val) -> bool {
+        let shift = |val, wanted| match self.foldable(val)? {
+            lir::Inst::Int { op, ty: own, a, b, .. } if (op, own) == (wanted, ty) => {
+                Some((a, self.function.constant(b).filter(|count| (1..64).contains(count))?))
+            }
+            _ => None,
+        };
+        let Some(((high, up), (low, down))) = shift(upper, IntOp::Shl).zip(shift(lower, IntOp::LShr)) else {
+            return false;
+        };
+        if up + down != ty.bits().into() {
+            return false;
+        }
+        self.absorb(upper);
+        self.absorb(lower);
+        let (high, low) = (self.reg(high, ty), self.reg(low, ty));
+        self.update_rm(Inst::new(table::SHLD_I, ty.size()).imm(up), dst, high);
+        self.add_operand(Role::Reg, Operand::reg_use(low));
+        true
     }
 
     pub(super) fn multiply_by(&mut self, size: Size, dst: VReg, a: VReg, factor: i32) {

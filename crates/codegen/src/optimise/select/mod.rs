@@ -13,7 +13,7 @@ mod integer;
 use ir_analysis::Flow;
 use ir_core::HashMap;
 use regalloc2::{Operand, RegClass, VReg};
-use x86::{Mem, Prefix, Reg, RegSet, Size, table};
+use x86::{Form, Mem, Prefix, Reg, RegSet, Size, Vex, table};
 
 use super::machine::{Anchor, Code, Kind, MachineInst, Role, class_of, to_preg};
 use crate::graph::{Graph, block_of};
@@ -214,6 +214,14 @@ impl<'a, 'm> Selector<'a, 'm> {
                 }
             }
             Inst::Store { ty, volatile, a, address } => self.store(ty, volatile, a, address),
+            Inst::MaskedLoad { ty, dst, mask, address } => {
+                let dst = Operand::reg_def(self.result(dst));
+                self.masked_move(table::VPMASKMOVD, ty, dst, mask, address);
+            }
+            Inst::MaskedStore { ty, a, mask, address } => {
+                let a = Operand::reg_use(self.reg(a, ty));
+                self.masked_move(table::VPMASKMOVD_MR, ty, a, mask, address);
+            }
             Inst::Exchange { add, ty, dst, a, address } => {
                 let (form, prefix) = if add { (table::XADD, Prefix::Lock) } else { (table::XCHG, Prefix::None) };
                 let (dst, a, place) = (self.result(dst), self.reg(a, ty), self.place(address));
@@ -271,6 +279,12 @@ impl<'a, 'm> Selector<'a, 'm> {
             immediate.map_or(store_form(ty), |value| x86::Inst::new(table::MOV_I, as_integer.size()).imm(value.into()));
         let place = self.place(address);
         self.emit(inst, Source::Memory(place), value.as_slice());
+    }
+
+    fn masked_move(&mut self, form: &'static Form, ty: Ty, value: Operand, mask: Val, address: Address) {
+        let inst = x86::Inst { vex: if ty == Ty::V256 { Vex::Y } else { Vex::X }, ..x86::Inst::new(form, Size::D) };
+        let (mask, place) = (self.reg(mask, ty), self.place(address));
+        self.emit(inst, Source::Memory(place), &[(Role::Reg, value), (Role::Vvvv, Operand::reg_use(mask))]);
     }
 
     // Operands
