@@ -2,6 +2,7 @@
 //! register bytecode ([`operations`]) with a native [`shell`] around it.
 
 mod operations;
+mod pairs;
 mod shell;
 mod slots;
 mod steps;
@@ -20,7 +21,7 @@ use steps::Action;
 
 /// No handler is longer than this.
 #[cfg(tail_calls)]
-const MAX_HANDLER_BYTES: usize = 256;
+const MAX_HANDLER_BYTES: usize = 512;
 
 impl Linker<'_> {
     /// Translates a callable for bytecode at `start`, or at a new address. Gives that with the bytecode and shell.
@@ -83,17 +84,16 @@ impl Linker<'_> {
     /// The address of the operation that was interrupted at `ip` with these registers, if it was one.
     #[cfg(tail_calls)]
     pub fn running_operation(&self, ip: usize, registers: &[usize]) -> Option<usize> {
-        // The handler's first argument, which it may have advanced already.
         let pc = registers[libc::REG_RDI as usize];
-        let distance = |&pc: &usize| {
-            self.callables
-                .iter()
-                .find(|callable| callable.bytecode.contains(&pc) && pc.is_multiple_of(size_of::<Op>()))?;
-            // SAFETY: that is an operation of ours.
-            ip.checked_sub(unsafe { (*(pc as *const Op)).handler } as usize)
-                .filter(|&distance| distance < MAX_HANDLER_BYTES)
+        let is_operation = |pc: usize| {
+            pc.is_multiple_of(size_of::<Op>()) && self.callables.iter().any(|callable| callable.bytecode.contains(&pc))
         };
-        [pc, pc.wrapping_sub(size_of::<Op>())].into_iter().filter(|pc| distance(pc).is_some()).min_by_key(distance)
+        // SAFETY: that is an operation of ours.
+        let is_running = |pc: usize| {
+            is_operation(pc) && ip.wrapping_sub(unsafe { (*(pc as *const Op)).handler } as usize) < MAX_HANDLER_BYTES
+        };
+        // It may be the second of a pair.
+        (is_running(pc) || is_running(pc.wrapping_sub(size_of::<Op>()))).then_some(pc)
     }
 
     /// The address of the operation that was interrupted, if it was one.

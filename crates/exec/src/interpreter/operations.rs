@@ -8,6 +8,7 @@
 //! compiled code.
 
 use codegen::lir::{BitOp, CheckedOp, FloatOp, IntOp};
+use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, compiler_fence};
 use x86::Cond;
 
@@ -48,12 +49,62 @@ pub const F64: usize = 5;
 /// The registers that pass from one handler to the next.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Machine {
+pub struct Machine<T = Dispatch> {
     pc: *const Op,
     fp: *mut u8,
     int: u64,
     single: f32,
     double: f64,
+    then: PhantomData<T>,
+}
+
+/// What an operation does.
+pub trait Operation: Copy {
+    /// # Safety
+    /// The machine must be at an operation that was made for this and for its frame.
+    unsafe fn run<T: Then>(machine: Machine<T>) -> Next;
+}
+
+/// How to run the operation that follows.
+pub trait Then: Copy {
+    /// # Safety
+    /// As for [`Operation::run`].
+    unsafe fn run(machine: Machine) -> Next;
+}
+
+/// Through its handler. An [`Operation`] in its place is run at once.
+#[derive(Clone, Copy)]
+pub struct Dispatch;
+
+impl Then for Dispatch {
+    #[inline(always)]
+    unsafe fn run(machine: Machine) -> Next {
+        #[cfg(tail_calls)]
+        // SAFETY: every operation has the handler that was made for it.
+        return unsafe { ((*machine.pc).handler)(machine.pc, machine.fp, machine.int, machine.single, machine.double) };
+        #[cfg(not(tail_calls))]
+        machine
+    }
+}
+
+impl<O: Operation> Then for O {
+    #[inline(always)]
+    unsafe fn run(machine: Machine) -> Next {
+        // SAFETY: passed on to the caller.
+        unsafe { O::run(machine.pinned()) }
+    }
+}
+
+/// The handler of an operation `O`, and perhaps of the one after it.
+pub unsafe extern "C" fn handle<O: Operation, T: Then>(
+    pc: *const Op,
+    fp: *mut u8,
+    int: u64,
+    single: f32,
+    double: f64,
+) -> Next {
+    // SAFETY: passed on to the caller.
+    unsafe { O::run(Machine::<T> { pc, fp, int, single, double, then: PhantomData }) }
 }
 
 /// The native address to go on at.
@@ -72,7 +123,7 @@ pub fn runner(handler: Handler) -> usize {
     #[cfg(not(tail_calls))]
     let handler = {
         unsafe extern "C" fn run(pc: *const Op, fp: *mut u8) -> u64 {
-            let mut m = Machine { pc, fp, int: 0, single: 0.0, double: 0.0 };
+            let mut m = Machine { pc, fp, int: 0, single: 0.0, double: 0.0, then: PhantomData };
             while !m.pc.is_null() {
                 RUNNING.set(m.pc as usize);
                 // SAFETY: `pc` is at an operation of the function whose frame this is.
@@ -103,14 +154,26 @@ fn signed<const TY: usize>(value: u64) -> i64 {
 
 // The methods are unsafe in that `pc` must be at an operation that was made for the calling handler and this frame.
 #[allow(unsafe_op_in_unsafe_fn)]
-impl Machine {
+impl<T: Then> Machine<T> {
+    #[inline(always)]
+    fn at(self, pc: *const Op) -> Machine {
+        Machine { pc, fp: self.fp, int: self.int, single: self.single, double: self.double, then: PhantomData }
+    }
+
+    /// Keeps `pc` in `rdi`, neither ahead nor behind, so that a crash report can tell which operation faulted.
+    #[inline(always)]
+    unsafe fn pinned(mut self) -> Self {
+        std::arch::asm!("", inout("rdi") self.pc, options(nostack, preserves_flags, readonly));
+        self
+    }
+
     #[inline(always)]
     unsafe fn op(&self) -> &'static Op {
         &*self.pc
     }
 
     #[inline(always)]
-    unsafe fn slot<T>(&self, offset: i32) -> *mut T {
+    unsafe fn slot<V>(&self, offset: i32) -> *mut V {
         self.fp.offset(offset as isize).cast()
     }
 
@@ -148,15 +211,13 @@ impl Machine {
 
     #[inline(always)]
     unsafe fn go(self, pc: *const Op) -> Next {
-        #[cfg(tail_calls)]
-        return ((*pc).handler)(pc, self.fp, self.int, self.single, self.double);
-        #[cfg(not(tail_calls))]
-        Machine { pc, ..self }
+        <Dispatch as Then>::run(self.at(pc))
     }
 
     #[inline(always)]
     unsafe fn next(self) -> Next {
-        self.go(self.pc.add(1))
+        let machine = self.pinned();
+        T::run(machine.at(machine.pc.add(1)))
     }
 
     #[inline(always)]
@@ -305,49 +366,54 @@ unsafe fn read<const TY: usize>(address: u64) -> u64 {
     }
 }
 
-/// Declares handlers, each from its constant parameters and what it does with the machine and its operation.
-macro_rules! handlers {
+/// Declares operations, each from its constant parameters and what it does with the machine and its fields.
+macro_rules! operations {
     ($($(#[$doc:meta])* fn $name:ident<$($parameter:ident),*>($m:ident, $op:pat) $body:block)*) => {$(
         $(#[$doc])*
-        pub unsafe extern "C" fn $name<$(const $parameter: usize),*>(pc: *const Op, fp: *mut u8, int: u64, single: f32, double: f64) -> Next {
-            let $m = Machine { pc, fp, int, single, double };
-            // SAFETY: the operation was made for this handler and this frame, and the program may do anything.
-            unsafe {
-                let $op = $m.op();
-                $body
+        #[derive(Clone, Copy)]
+        pub struct $name<$(const $parameter: usize),*>;
+
+        impl<$(const $parameter: usize),*> Operation for $name<$($parameter),*> {
+            #[inline(always)]
+            unsafe fn run<T: Then>($m: Machine<T>) -> Next {
+                // SAFETY: the operation was made for this and for its frame, and the program may do anything.
+                unsafe {
+                    let $op = $m.op();
+                    $body
+                }
             }
         }
     )*};
 }
 
-handlers! {
-    fn copy<A>(m, op) {
+operations! {
+    fn Move<A>(m, op) {
         m.give::<3>(m.get::<3, A>(op.a))
     }
 
-    fn copy_and_jump<A>(m, op) {
+    fn CopyAndJump<A>(m, op) {
         m.slot::<u64>(op.dst).write(m.get::<3, A>(op.a));
         m.jump()
     }
 
     /// `a` goes to `dst`, and then `b` to `c`.
-    fn copy_two<A, B>(m, op) {
+    fn CopyTwo<A, B>(m, op) {
         m.slot::<u64>(op.dst).write(m.get::<3, A>(op.a));
         m.slot::<u64>(op.c).write(m.get::<3, B>(op.b));
         m.next()
     }
 
-    fn int<OP, TY, A, B>(m, op) {
+    fn Int<OP, TY, A, B>(m, op) {
         m.give::<TY>(compute::<OP, TY>(m.get::<TY, A>(op.a), m.get::<TY, B>(op.b)))
     }
 
     /// `(a FIRST b) SECOND c`, where `c` is a slot.
-    fn int_pair<FIRST, SECOND, TY, A, B>(m, op) {
+    fn IntPair<FIRST, SECOND, TY, A, B>(m, op) {
         let first = compute::<FIRST, TY>(m.get::<TY, A>(op.a), m.get::<TY, B>(op.b));
         m.give::<TY>(compute::<SECOND, TY>(first, m.get::<TY, SLOT>(op.c)))
     }
 
-    fn bits<OP, TY, A>(m, op) {
+    fn Bits<OP, TY, A>(m, op) {
         let (a, spare) = (unsigned::<TY>(m.get::<TY, A>(op.a)), 64 - (8 << TY));
         m.give::<TY>(match [BitOp::ByteSwap, BitOp::LeadingZeros, BitOp::TrailingZeros][OP] {
             BitOp::ByteSwap => a.swap_bytes() >> spare,
@@ -357,7 +423,7 @@ handlers! {
     }
 
     /// Whether it overflowed goes to `c`.
-    fn checked<OP, TY, B>(m, op) {
+    fn Checked<OP, TY, B>(m, op) {
         use CheckedOp::*;
         let kind = [SAdd, UAdd, SSub, USub, SMul, UMul][OP];
         let widen = |value| if matches!(kind, SAdd | SSub | SMul) { signed::<TY>(value).into() } else { i128::from(unsigned::<TY>(value)) };
@@ -371,22 +437,22 @@ handlers! {
         m.give::<TY>(exact as u64)
     }
 
-    fn extend<SIGNED, TY, A>(m, op) {
+    fn Extend<SIGNED, TY, A>(m, op) {
         let a = m.get::<TY, A>(op.a);
         m.give::<3>(if SIGNED != 0 { signed::<TY>(a) as u64 } else { unsigned::<TY>(a) })
     }
 
-    fn float<OP, TY, A, B>(m, op) {
+    fn Float<OP, TY, A, B>(m, op) {
         m.give::<TY>(compute_real::<OP, TY>(m.get::<TY, A>(op.a), m.get::<TY, B>(op.b)))
     }
 
     /// `a * b + c`, rounded twice, where `c` is a slot.
-    fn multiply_add<TY, A, B>(m, op) {
+    fn MultiplyAdd<TY, A, B>(m, op) {
         let product = compute_real::<2, TY>(m.get::<TY, A>(op.a), m.get::<TY, B>(op.b));
         m.give::<TY>(compute_real::<0, TY>(product, m.get::<TY, SLOT>(op.c)))
     }
 
-    fn convert<FROM, TO, A>(m, op) {
+    fn Convert<FROM, TO, A>(m, op) {
         use std::arch::x86_64::{_mm_cvttsd_si32, _mm_cvttsd_si64, _mm_set_sd};
         let a = m.get::<FROM, A>(op.a);
         // Expansions rely on what the instruction gives for a value that is out of range.
@@ -401,30 +467,30 @@ handlers! {
     }
 
     /// The result is inverted if `c` is 1.
-    fn compare<COND, TY, A, B>(m, op) {
+    fn Compare<COND, TY, A, B>(m, op) {
         m.give::<3>(u64::from(m.test::<COND, TY, A, B>()) ^ op.c as u64)
     }
 
     /// Chooses between the slots `c` and `imm`.
-    fn select<COND, TY, A, B>(m, op) {
+    fn Select<COND, TY, A, B>(m, op) {
         let (if_true, if_false) = (m.get::<3, SLOT>(op.c), m.get::<3, SLOT>(op.imm as i32));
         m.give::<3>(std::hint::select_unpredictable(m.test::<COND, TY, A, B>(), if_true, if_false))
     }
 
-    fn address<A, B, INDEX>(m, _) {
+    fn Address<A, B, INDEX>(m, _) {
         m.give::<3>(m.address::<A, B, INDEX>())
     }
 
-    fn load<TY, A, B, INDEX>(m, _) {
+    fn Load<TY, A, B, INDEX>(m, _) {
         m.give::<TY>(read::<TY>(m.address::<A, B, INDEX>()))
     }
 
-    fn load_signed<TY, A, B, INDEX>(m, _) {
+    fn LoadSigned<TY, A, B, INDEX>(m, _) {
         m.give::<3>(signed::<TY>(read::<TY>(m.address::<A, B, INDEX>())) as u64)
     }
 
     /// The value to store is `dst`.
-    fn store<TY, VALUE, A, B, INDEX>(m, op) {
+    fn Store<TY, VALUE, A, B, INDEX>(m, op) {
         let (value, address) = (m.get::<TY, VALUE>(op.dst), m.address::<A, B, INDEX>());
         macro_rules! write { ($ty:ty) => { (address as *mut Unaligned<$ty>).write_volatile(Unaligned(value as $ty)) } }
         match TY {
@@ -436,35 +502,35 @@ handlers! {
         m.next()
     }
 
-    fn jump<>(m, _) {
+    fn Jump<>(m, _) {
         m.jump()
     }
 
-    fn branch<COND, TY, A, B>(m, _) {
+    fn Branch<COND, TY, A, B>(m, _) {
         m.jump_if(m.test::<COND, TY, A, B>())
     }
 
     /// Adds the number `a` to `dst`, and then compares that with `b`.
-    fn count<COND, TY, B>(m, op) {
+    fn Count<COND, TY, B>(m, op) {
         let int = unsigned::<TY>(m.get::<TY, SLOT>(op.dst).wrapping_add(op.a as u64));
         m.slot::<u64>(op.dst).write(int);
         Machine { int, ..m }.jump_if(holds::<COND, TY>(int, m.get::<TY, B>(op.b)))
     }
 
     /// Goes to the operation whose address is entry `a` of the table at `imm`.
-    fn table<A>(m, op) {
+    fn Table<A>(m, op) {
         m.go((op.imm as *const *const Op).add(m.get::<3, A>(op.a) as usize).read())
     }
 
-    fn jump_indirect<A>(m, op) {
+    fn JumpIndirect<A>(m, op) {
         m.go(m.get::<3, A>(op.a) as *const Op)
     }
 
     /// Returns to the function's native code, to go on at `imm`.
-    fn leave<>(m, op) {
+    fn Leave<>(m, op) {
         #[cfg(tail_calls)]
         return op.imm as usize;
         #[cfg(not(tail_calls))]
-        Machine { pc: std::ptr::null(), int: op.imm as u64, ..m }
+        Machine { int: op.imm as u64, ..m.at(std::ptr::null()) }
     }
 }

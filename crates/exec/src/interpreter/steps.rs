@@ -75,9 +75,9 @@ pub struct Step {
     pub origin: Option<ir_core::Inst>,
 }
 
-/// Gives `$body` with a constant `$name` that equals `$value`, which is one of those listed.
+/// The handler of `$operation`, with each constant `$name` equal to its `$value`, which is one of those listed.
 macro_rules! choose {
-    (=> $body:expr) => { $body as Handler };
+    (=> $operation:ty) => { run::handle::<$operation, run::Dispatch> as Handler };
     ($name:ident = $value:expr, [$($option:literal)*]; $($rest:tt)*) => {
         choose!(@arms $name, $value as usize, [$($option)*], [$($rest)*])
     };
@@ -198,30 +198,30 @@ impl Step {
             }
         } }
         match self.action {
-            Action::Copy => choose!(A = a, [0 1 2 3]; => run::copy::<A>),
-            Action::CopyAndJump(_) => choose!(A = a, [0 1 2 3]; => run::copy_and_jump::<A>),
-            Action::CopyTwo => choose!(A = a, [0 1 2 3]; B = b, [0 3]; => run::copy_two::<A, B>),
-            Action::Int(op, ty @ (Ty::I8 | Ty::I16)) => choose!(OP = op, [7 8 9 10 15]; TY = ty, [0 1]; A = a, [0 1]; B = b, [0 1 2]; => run::int::<OP, TY, A, B>),
-            Action::Int(op, ty) => choose!(OP = op, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15]; TY = ty, [2 3]; A = a, [0 1]; B = b, [0 1 2]; => run::int::<OP, TY, A, B>),
-            Action::IntPair(first, second, ty) => choose!(FIRST = first, [0 2 4 5 6 7]; SECOND = second, [0 3 4]; TY = ty, [2 3]; A = a, [0 1]; B = b, [0 1 2]; => run::int_pair::<FIRST, SECOND, TY, A, B>),
-            Action::Bits(op, ty) => choose!(OP = op, [0 1 2]; TY = ty, [2 3]; A = a, [0 1]; => run::bits::<OP, TY, A>),
-            Action::Checked(op, ty) => choose!(OP = op, [0 1 2 3 4 5]; TY = ty, [0 1 2 3]; B = b, [0 1 2]; => run::checked::<OP, TY, B>),
-            Action::Extend(signed, ty) => choose!(SIGNED = signed, [0 1]; TY = ty, [0 1 2]; A = a, [0 1]; => run::extend::<SIGNED, TY, A>),
-            Action::Float(op, ty) => choose!(OP = op, [0 1 2 3 4]; TY = ty, [4 5]; A = a, [0 1]; B = b, [0 1 2]; => run::float::<OP, TY, A, B>),
-            Action::MultiplyAdd(ty) => choose!(TY = ty, [4 5]; A = a, [0 1]; B = b, [0 1 2]; => run::multiply_add::<TY, A, B>),
-            Action::Convert(from, to) => choose!(FROM = from, [2 3 4 5]; TO = to, [2 3 4 5]; A = a, [0 1]; => run::convert::<FROM, TO, A>),
-            Action::Compare(cond, ty) => test!(cond, ty, [2 4 6 12 14], [2 4 6 10], B = b, [0 1 2]; => run::compare::<COND, TY, A, B>),
-            Action::Select(cond, ty) => test!(cond, ty, [2 4 6 12 14], [2 4 6 10], B = b, [0 1 3]; => run::select::<COND, TY, A, B>),
-            Action::Branch(cond, ty, _) => test!(cond, ty, [2 3 4 5 6 7 12 13 14 15], [2 3 4 5 6 7 10 11], B = b, [0 1 2]; => run::branch::<COND, TY, A, B>),
-            Action::Count(cond, ty, _) => choose!(COND = cond, [2 3 4 5 6 7 12 13 14 15]; TY = ty, [2 3]; B = b, [0 2]; => run::count::<COND, TY, B>),
-            Action::Address(index) => access!(index, => run::address::<A, B, INDEX>),
-            Action::Load(ty, index) => access!(index, TY = ty, [0 1 2 3 4 5]; => run::load::<TY, A, B, INDEX>),
-            Action::LoadSigned(ty, index) => access!(index, TY = ty, [0 1 2]; => run::load_signed::<TY, A, B, INDEX>),
-            Action::Store(ty, index) => access!(index, TY = ty, [0 1 2 3 4 5]; VALUE = self.dst.mode, [0 1 3]; => run::store::<TY, VALUE, A, B, INDEX>),
-            Action::Jump(_) => run::jump,
-            Action::Table(_) => choose!(A = a, [0 1]; => run::table::<A>),
-            Action::JumpIndirect => choose!(A = a, [0 1]; => run::jump_indirect::<A>),
-            Action::Leave(_) => run::leave,
+            Action::Copy => choose!(A = a, [0 1 2 3]; => run::Move<A>),
+            Action::CopyAndJump(_) => choose!(A = a, [0 1 2 3]; => run::CopyAndJump<A>),
+            Action::CopyTwo => choose!(A = a, [0 1 2 3]; B = b, [0 3]; => run::CopyTwo<A, B>),
+            Action::Int(op, ty @ (Ty::I8 | Ty::I16)) => choose!(OP = op, [7 8 9 10 15]; TY = ty, [0 1]; A = a, [0 1]; B = b, [0 1 2]; => run::Int<OP, TY, A, B>),
+            Action::Int(op, ty) => choose!(OP = op, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15]; TY = ty, [2 3]; A = a, [0 1]; B = b, [0 1 2]; => run::Int<OP, TY, A, B>),
+            Action::IntPair(first, second, ty) => choose!(FIRST = first, [0 2 4 5 6 7]; SECOND = second, [0 3 4]; TY = ty, [2 3]; A = a, [0 1]; B = b, [0 1 2]; => run::IntPair<FIRST, SECOND, TY, A, B>),
+            Action::Bits(op, ty) => choose!(OP = op, [0 1 2]; TY = ty, [2 3]; A = a, [0 1]; => run::Bits<OP, TY, A>),
+            Action::Checked(op, ty) => choose!(OP = op, [0 1 2 3 4 5]; TY = ty, [0 1 2 3]; B = b, [0 1 2]; => run::Checked<OP, TY, B>),
+            Action::Extend(signed, ty) => choose!(SIGNED = signed, [0 1]; TY = ty, [0 1 2]; A = a, [0 1]; => run::Extend<SIGNED, TY, A>),
+            Action::Float(op, ty) => choose!(OP = op, [0 1 2 3 4]; TY = ty, [4 5]; A = a, [0 1]; B = b, [0 1 2]; => run::Float<OP, TY, A, B>),
+            Action::MultiplyAdd(ty) => choose!(TY = ty, [4 5]; A = a, [0 1]; B = b, [0 1 2]; => run::MultiplyAdd<TY, A, B>),
+            Action::Convert(from, to) => choose!(FROM = from, [2 3 4 5]; TO = to, [2 3 4 5]; A = a, [0 1]; => run::Convert<FROM, TO, A>),
+            Action::Compare(cond, ty) => test!(cond, ty, [2 4 6 12 14], [2 4 6 10], B = b, [0 1 2]; => run::Compare<COND, TY, A, B>),
+            Action::Select(cond, ty) => test!(cond, ty, [2 4 6 12 14], [2 4 6 10], B = b, [0 1 3]; => run::Select<COND, TY, A, B>),
+            Action::Branch(cond, ty, _) => test!(cond, ty, [2 3 4 5 6 7 12 13 14 15], [2 3 4 5 6 7 10 11], B = b, [0 1 2]; => run::Branch<COND, TY, A, B>),
+            Action::Count(cond, ty, _) => choose!(COND = cond, [2 3 4 5 6 7 12 13 14 15]; TY = ty, [2 3]; B = b, [0 2]; => run::Count<COND, TY, B>),
+            Action::Address(index) => access!(index, => run::Address<A, B, INDEX>),
+            Action::Load(ty, index) => access!(index, TY = ty, [0 1 2 3 4 5]; => run::Load<TY, A, B, INDEX>),
+            Action::LoadSigned(ty, index) => access!(index, TY = ty, [0 1 2]; => run::LoadSigned<TY, A, B, INDEX>),
+            Action::Store(ty, index) => access!(index, TY = ty, [0 1 2 3 4 5]; VALUE = self.dst.mode, [0 1 3]; => run::Store<TY, VALUE, A, B, INDEX>),
+            Action::Jump(_) => choose!(=> run::Jump),
+            Action::Table(_) => choose!(A = a, [0 1]; => run::Table<A>),
+            Action::JumpIndirect => choose!(A = a, [0 1]; => run::JumpIndirect<A>),
+            Action::Leave(_) => choose!(=> run::Leave),
         }
     }
 }
@@ -257,5 +257,7 @@ pub fn encode(steps: &[Step], positions: &[u32]) -> Vec<Op> {
         let c = step.target().map_or(step.c, distance);
         Op { handler: step.handler(), dst: step.dst.field, a: step.a.field, b: step.b.field, c, imm: step.imm }
     };
-    steps.iter().enumerate().map(encode).collect()
+    let mut ops: Vec<_> = steps.iter().enumerate().map(encode).collect();
+    super::pairs::pair_up(&mut ops);
+    ops
 }
