@@ -5,7 +5,7 @@ use std::ops::Range;
 use ir_core::{AttrKind, Block, Body, BodySource, Diagnostic, GlobalId};
 
 use crate::fast::FastTier;
-use crate::graph::Graph;
+use crate::graph::{Graph, Purpose};
 use crate::lir::{Callee, Function, Label};
 use crate::optimise::{self, OptimisingTier};
 use crate::output::text;
@@ -170,10 +170,10 @@ impl<'a> Compiler<'a> {
         let Some((graph, optimiser)) = optimiser.filter(|_| optimise::suits(function)) else {
             return Self::write_lowered(context, tier, stream, id, function);
         };
-        let prepared = optimise::prepare(graph, id, function);
+        let survey = graph.build(function, Purpose::Compiling(id));
         Self::write_with(context, tier, stream, id, &graph.function, |tier, stream, preamble| {
             preamble(stream)?;
-            optimiser.emit(graph, &prepared, body, stream, &mut tier.emitted)
+            optimiser.emit(graph, &survey, body, stream, &mut tier.emitted)
         })
     }
 

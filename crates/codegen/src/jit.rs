@@ -3,7 +3,7 @@
 
 use ir_core::{BodySource, Const, Diagnostic, GlobalId, Inst};
 
-use crate::graph::{IndirectJumps, block_of, label_of};
+use crate::graph::{Purpose, block_of, label_of};
 use crate::lir::{Callee, Function};
 use crate::optimise::resume;
 use crate::{Compiled, Compiler, Reloc, data};
@@ -93,7 +93,7 @@ impl<'a> Compiler<'a> {
         let body = bodies.load(self.context.module, id, &mut self.body)?;
         let function = self.legaliser.run(&self.context, id, body)?;
         let (heads, graph) = (self.tier.survey(function).0, &mut self.optimiser.get_or_insert_default().0);
-        let flow = graph.build(function, IndirectJumps::Any);
+        let flow = graph.build(function, Purpose::Interpreting).flow;
         let loops = flow.loops(graph);
         let outermost = loops.all().iter().rfind(|found| loops.contains(found, block_of(heads[number])));
         Ok(outermost.and_then(|found| heads.iter().position(|&head| head == label_of(found.header))).unwrap_or(number))

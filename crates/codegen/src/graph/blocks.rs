@@ -4,7 +4,7 @@ use ir_analysis::Flow;
 use ir_core::GlobalId;
 use x86::Cond;
 
-use super::{Graph, IndirectJumps, Node, block_of};
+use super::{Graph, Node, Purpose, block_of};
 use crate::lir::{Def, Inst, IntOp, Label, Span, Test, Ty, Val};
 use crate::{RelocKind, Sym};
 
@@ -12,7 +12,7 @@ use crate::{RelocKind, Sym};
 const MAX_CONDITION_DEPTH: u32 = 3;
 
 impl Graph {
-    pub(super) fn cut_blocks(&mut self, indirect_jumps: IndirectJumps) {
+    pub(super) fn cut_blocks(&mut self, purpose: Purpose) {
         self.layout.clear();
         self.all_params.clear();
         self.nodes.clear();
@@ -33,7 +33,7 @@ impl Graph {
                 Inst::Branch { test, then, otherwise } => self.branch(test, [then, otherwise], block_start, 0),
                 Inst::JumpIndirect { a, targets }
                     if indirect_count == 1
-                        && let IndirectJumps::OnlyOne(owner) = indirect_jumps =>
+                        && let Purpose::Compiling(owner) = purpose =>
                 {
                     self.compare_in_turn(owner, a, targets);
                 }

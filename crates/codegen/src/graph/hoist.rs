@@ -4,7 +4,7 @@
 use ir_analysis::{Flow, Loop};
 use ir_core::HashMap;
 
-use super::{Graph, block_of, label_of};
+use super::{Graph, Purpose, block_of, label_of};
 use crate::RelocKind;
 use crate::lir::{Def, Inst, IntOp, Label, Span, Ty, Val};
 
@@ -40,7 +40,7 @@ impl Graph {
     }
 
     /// `frequencies` are by label.
-    pub(crate) fn hoist(&mut self, flow: &Flow, frequencies: &[f32]) {
+    pub(super) fn hoist(&mut self, flow: &Flow, frequencies: &[f32], purpose: Purpose) {
         let loops = flow.loops(self);
         if loops.all().is_empty() {
             return;
@@ -53,7 +53,8 @@ impl Graph {
                 frequencies[block.index()] > often
                     && self.code(label_of(block)).iter().any(|inst| matches!(inst, Inst::Call(_)))
             };
-            let is_quiet = found.is_innermost && !loops.blocks(found).iter().any(calls);
+            let is_quiet =
+                purpose != Purpose::Interpreting && found.is_innermost && !loops.blocks(found).iter().any(calls);
             entries.extend(self.preheader(flow, found).map(|preheader| (found.header, (preheader, is_quiet))));
         }
         let (mut homes, mut constants) =

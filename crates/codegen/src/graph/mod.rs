@@ -1,7 +1,7 @@
 //! The low-level IR as a control-flow graph, tidied for the optimising tier and the interpreter.
 //!
-//! [`Graph::build`] cuts a function into blocks, turns frame slots into values, simplifies, and removes what is not
-//! needed. The result differs from [`crate::lir`] in these ways:
+//! [`Graph::build`] cuts a function into blocks, turns frame slots into values, simplifies, removes what is not
+//! needed, and hoists out of loops. The result differs from [`crate::lir`] in these ways:
 //!
 //! - Blocks lie in no particular order, have no [`Inst::Block`], and keep their parameters in [`Graph::params`]. A
 //!   jump passes all of its arguments at the same instant.
@@ -13,6 +13,7 @@
 mod blocks;
 mod hoist;
 mod moves;
+mod order;
 mod promote;
 mod prune;
 mod simplify;
@@ -39,13 +40,27 @@ struct Node {
     has_shared_entry: bool,
 }
 
-/// How many indirect jumps a graph may have.
-#[derive(Clone, Copy, Debug)]
-pub enum IndirectJumps {
-    /// Any number. If there are several, they may share their targets with other edges.
-    Any,
-    /// One, in this function. The others compare their address with each of their targets'.
-    OnlyOne(GlobalId),
+/// What a graph is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// If it has several indirect jumps, they may share their targets with other edges.
+    Interpreting,
+    /// It is this function. Only its first indirect jump stays; any others compare their address with each of their
+    /// targets'. Loops get their costly constants from an [`Inst::Copy`].
+    Compiling(GlobalId),
+}
+
+/// What is known about a graph's control flow.
+pub struct Survey {
+    /// Its dominators and loops.
+    pub flow: Flow,
+    /// Every block, each after its predecessors except along back edges. Loops are unbroken, and a block's likelier
+    /// successor follows it if it can.
+    pub order: Vec<Label>,
+    /// By label: whether the block seldom runs.
+    pub is_cold: Vec<bool>,
+    /// By label: how often the block is thought to run for each call.
+    pub frequencies: Vec<f32>,
 }
 
 /// One function. Its arrays are reused for the next.
@@ -90,16 +105,20 @@ impl Edges for Graph {
 
 impl Graph {
     /// Takes over `function`, leaving it with arrays to reuse. Gives the analysis of the result's control flow.
-    pub fn build(&mut self, function: &mut Function, indirect_jumps: IndirectJumps) -> Flow {
+    pub fn build(&mut self, function: &mut Function, purpose: Purpose) -> Survey {
         std::mem::swap(&mut self.function, function);
-        self.cut_blocks(indirect_jumps);
+        self.cut_blocks(purpose);
         self.function.params.resize(self.nodes.len(), Span::default());
         let flow = Flow::new(self);
         self.drop_unreachable(&flow);
         let variables = self.promote_slots(&flow);
         self.simplify(&flow, &variables);
         self.prune();
-        flow
+        let is_cold = order::cold_blocks(self, &flow);
+        let order = order::block_order(self, &flow, &is_cold);
+        let frequencies = order::frequencies(self, &flow, &order, &is_cold);
+        self.hoist(&flow, &frequencies, purpose);
+        Survey { flow, order, is_cold, frequencies }
     }
 
     /// One more than the highest label.

@@ -49,6 +49,14 @@ impl Sums {
     fn reuse(&mut self, mut outcome: Outcome, label: Label, flow: &Flow) -> Outcome {
         let (address, result) = match &mut outcome {
             Outcome::Keep(Inst::Lea { dst, address }) => (address, Some(*dst)),
+            // A stride that an address cannot scale by.
+            &mut Outcome::Keep(Inst::Int { op: IntOp::Shl, ty: Ty::I64, dst, a, b })
+                if let Some(count @ 0..64) = b.as_small() =>
+            {
+                let known = self.0.entry((Val::NONE, a, count as u8)).or_insert((dst, 0, label));
+                *known = if known.2 == label { *known } else { (dst, 0, label) };
+                return if known.0 == dst { outcome } else { Outcome::Same { dst, val: known.0 } };
+            }
             Outcome::Keep(Inst::Load { address, .. } | Inst::Store { address, .. }) if !self.0.is_empty() => {
                 (address, None)
             }
@@ -219,7 +227,11 @@ impl Graph {
             })
         };
         let has_index = address.index != Val::NONE;
-        let through_index = || match foldable(address.index) {
+        // Adding a constant costs an address nothing, so the sum may have other uses if they can do the same.
+        let sum = |val: Val| {
+            function.definition(val).copied().filter(|inst| function.position_of(val) >= Some(start) && matches!(*inst, Inst::Int { op: IntOp::Add, a, .. } if self.uses.get(a.index()).is_some_and(|&uses| uses > 2)))
+        };
+        let through_index = || match foldable(address.index).or_else(|| sum(address.index)) {
             _ if !has_index => None,
             Some(Inst::Int { op: IntOp::Add, ty: Ty::I64, a, b, .. }) => {
                 moved(Address { index: a, ..address }, function.constant(b)?, address.shift)

@@ -309,6 +309,9 @@ impl Lower<'_> {
             },
             Op::Binary { op, flags, lhs, rhs } => {
                 let (a, b) = (self.operand(lhs), self.operand(rhs));
+                // An address can do a sum.
+                let is_sum = op == BinaryOp::Or && ty == Type::I64 && flags.contains(ir_core::Flags::DISJOINT);
+                let op = if is_sum { BinaryOp::Add } else { op };
                 let exact_shift =
                     (op == BinaryOp::SDiv && flags.contains(ir_core::Flags::EXACT)).then(|| self.exact_quotient(a, b));
                 exact_shift.flatten().unwrap_or_else(|| self.binary(op, a, b))

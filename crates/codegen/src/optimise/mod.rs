@@ -4,19 +4,17 @@ mod allocate;
 mod emit;
 mod frame;
 mod machine;
-mod order;
 mod placement;
 pub(crate) mod resume;
 mod select;
 mod variables;
 
-use ir_analysis::Flow;
-use ir_core::{Body, Diagnostic, GlobalId};
+use ir_core::{Body, Diagnostic};
 
 use crate::Stream;
 use crate::fast::Emitted;
-use crate::graph::{Graph, IndirectJumps};
-use crate::lir::{Function, Label};
+use crate::graph::{Graph, Survey};
+use crate::lir::Function;
 use crate::sequences::Pool;
 use emit::Emitter;
 use frame::Layout;
@@ -37,32 +35,13 @@ pub(crate) fn suits(function: &Function) -> bool {
     !function.frame.naked && frame::frame_pointer_options(function, function.insts.iter().copied()) != (false, false)
 }
 
-/// What is known about a graph that is ready for [`OptimisingTier::emit`].
-pub(crate) struct Prepared {
-    flow: Flow,
-    order: Vec<Label>,
-    /// By label.
-    is_cold: Vec<bool>,
-    frequencies: Vec<f32>,
-}
-
-/// Makes `graph` the function `id`, taking over `function`.
-pub(crate) fn prepare(graph: &mut Graph, id: GlobalId, function: &mut Function) -> Prepared {
-    let flow = graph.build(function, IndirectJumps::OnlyOne(id));
-    let is_cold = order::cold_blocks(graph, &flow);
-    let order = order::block_order(graph, &flow, &is_cold);
-    let frequencies = order::frequencies(graph, &flow, &order, &is_cold);
-    graph.hoist(&flow, &frequencies);
-    Prepared { flow, order, is_cold, frequencies }
-}
-
 impl OptimisingTier {
     /// Writes the code of `graph` to `out`, which holds nothing yet and has a label for each of the graph's. `body`
     /// has its debug records.
     pub fn emit(
         &mut self,
         graph: &Graph,
-        prepared: &Prepared,
+        survey: &Survey,
         body: &Body,
         out: &mut Stream,
         emitted: &mut Emitted,
@@ -71,14 +50,14 @@ impl OptimisingTier {
         let (can_omit, can_keep) =
             frame::frame_pointer_options(function, graph.layout.iter().flat_map(|&label| graph.code(label)).copied());
         let has_frame_pointer = !can_omit || (can_keep && function.frame.wants_pointer);
-        let flow = &prepared.flow;
+        let flow = &survey.flow;
         code.clear();
         code.has_wide_vectors = function.has_wide_vectors;
         pool.clear();
         emitted.clear();
 
         let mut selector = Selector::new(graph, flow, function.features, code, out, pool);
-        selector.run(&prepared.order, &prepared.is_cold, &prepared.frequencies);
+        selector.run(survey);
         let Selector { debug_marks, vregs, .. } = selector;
         let stretches = if debug_marks.is_empty() {
             Vec::new()

@@ -3,7 +3,7 @@
 use super::shell::Shell;
 use super::slots::{Slots, is_wide};
 use super::steps::{Action, Source, Step};
-use codegen::graph::{Graph, IndirectJumps, order_moves};
+use codegen::graph::{Graph, Purpose, Survey, order_moves};
 use codegen::lir::{Address, Def, FloatOp, Function, Inst, IntOp, Label, Test, Ty, Val};
 use x86::{Cond, Segment};
 
@@ -73,7 +73,7 @@ fn is_native(function: &Function, inst: &Inst) -> bool {
 
 impl Translator {
     pub fn translate(&mut self, function: &mut Function) {
-        let flow = self.graph.build(function, IndirectJumps::Any);
+        let Survey { flow, order, is_cold, .. } = self.graph.build(function, Purpose::Interpreting);
         self.flag = Some(self.graph.function.add_value(Def::Result(Ty::I8, 0)));
         self.fuse();
         self.slots.prepare(&self.graph, &flow);
@@ -84,8 +84,8 @@ impl Translator {
         self.positions.resize(self.graph.label_count(), u32::MAX);
         (self.in_shell, self.at_label, self.origin) = (false, false, None);
         self.find_destinations();
-        let blocks: Vec<_> =
-            self.graph.layout.iter().copied().filter(|&label| self.destination(label) == label).collect();
+        let mut blocks: Vec<_> = order.into_iter().filter(|&label| self.destination(label) == label).collect();
+        blocks.sort_by_key(|label| is_cold[label.0 as usize]);
         let mut falls_through = false;
         for (index, &label) in blocks.iter().enumerate() {
             self.next_block = blocks.get(index + 1).copied().filter(|&next| !self.is_entered_natively(next));

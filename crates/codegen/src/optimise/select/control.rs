@@ -5,14 +5,14 @@ use smallvec::SmallVec;
 use x86::{Mem, Reg, table};
 
 use super::{Place, Selector, Source};
-use crate::graph::{block_of, label_of};
+use crate::graph::{Survey, block_of, label_of};
 use crate::lir::{Def, Inst, Label, Span, Test, Ty, Val};
 use crate::optimise::machine::{Anchor, Kind, MachineBlock, Role, class_of};
 use crate::sequences::{load_form, quad, store_form};
 
 impl Selector<'_, '_> {
     /// Selects the blocks in `order`, with one more for each edge from a call to a landing pad that others share.
-    pub fn run(&mut self, order: &[Label], is_cold: &[bool], frequencies: &[f32]) {
+    pub fn run(&mut self, Survey { order, is_cold, frequencies, .. }: &Survey) {
         let loops = self.flow.loops(self.graph);
         self.code.blocks_by_label.resize(self.graph.label_count(), Block::invalid());
         for &label in order {

@@ -3,7 +3,7 @@
 use ir_analysis::Flow;
 use x86::Cond;
 
-use crate::graph::{Graph, block_of, label_of};
+use super::{Graph, block_of, label_of};
 use crate::lir::{Inst, Label};
 
 /// Guesses: how often a loop goes round, and the odds of an edge that leaves one, and of one to a cold block.
