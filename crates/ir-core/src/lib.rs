@@ -45,7 +45,7 @@ pub use body::{
 pub use calling_conv::CallingConv;
 pub use constant::{AsmFlags, Constant, Expr, ExprOp, InlineAsm, float, sign_extend};
 pub use constraints::{Constraint, ConstraintKind};
-pub use diagnostic::{Diagnostic, Place};
+pub use diagnostic::{Diagnostic, Place, nearest};
 pub use global::{
     CodeModel, Comdat, ComdatId, DllStorage, Function, Global, GlobalKind, Linkage, Sanitizers, SelectionKind,
     TlsModel, UnnamedAddr, Variable, Visibility,

@@ -130,6 +130,21 @@ pub fn push_struct_body(out: &mut Vec<u8>, module: &Module, ty: Type, number: &d
 }
 
 impl Module {
+    /// `file:line:col` in the source, if `location` is a `DILocation`.
+    pub fn source_place(&self, location: crate::Md) -> Option<String> {
+        use crate::{NodeKind, di};
+        let node = self.metadata.get_as(location, NodeKind::Location)?;
+        let scope = self.metadata.get(node.get(di::location::SCOPE))?;
+        let file = scope.get(*scope.kind().fields().iter().find(|field| field.name == "file")?);
+        let name = self.metadata.get_as(file, NodeKind::File)?.get(di::file::FILENAME).as_string()?;
+        Some(format!(
+            "{}:{}:{}",
+            self.symbols.lossy(name),
+            node.int(di::location::LINE),
+            node.int(di::location::COLUMN)
+        ))
+    }
+
     /// `ty` as text, for a message.
     pub fn type_text(&self, ty: Type) -> String {
         let is_numbered =

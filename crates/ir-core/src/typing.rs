@@ -119,6 +119,14 @@ impl Module {
         }
     }
 
+    /// Whether `call` passes and expects what a function of type `callee` takes and gives, even if the two types differ.
+    pub fn call_fits(&self, body: &crate::Body, call: &crate::Call<'_>, callee: Type) -> bool {
+        let (result, own) = (self.types.signature(call.signature).result, self.types.signature(callee));
+        (result == own.result || result == Type::VOID)
+            && (call.args.len() == own.params.len() || (own.variadic && call.args.len() > own.params.len()))
+            && call.args.iter().zip(own.params).all(|(&argument, &ty)| body.value_type(self, argument) == ty)
+    }
+
     /// The field that `index`, an operand of `getelementptr`, selects in a struct: an `i32`, or a splat of one.
     #[inline]
     pub fn field_index(&self, index: Value) -> Option<u64> {

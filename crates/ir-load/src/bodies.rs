@@ -3,11 +3,15 @@
 //! As in LLVM, debug info that is broken or of an old version is dropped with a warning. That is decided for the
 //! whole module, so finding it in one body means starting over with all of them.
 
+use crate::report::Location;
 use crate::{Input, Options, Report, Severity};
 use ir_core::{Body, BodySource, Diagnostic, GlobalId, Module, parallel};
 use ir_upgrade::{Format, Upgrader};
 use ir_verify::{Fault, Verifier};
 use std::sync::atomic::{AtomicBool, Ordering};
+
+/// The most errors, and the most warnings, that are given for one input.
+const MAX_MESSAGES: usize = 20;
 
 /// Bodies as they are in the file.
 pub(crate) enum Reader<'a> {
@@ -21,6 +25,13 @@ impl<'a> Reader<'a> {
             // Text is about eight times the size.
             parallel::prepare(8 * input.bytes().len());
             return Self::open_bitcode(input, options);
+        }
+        // With a byte-order mark, or with the zeros that ASCII has in it.
+        if matches!(
+            input.bytes(),
+            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..]
+        ) {
+            return Err(Diagnostic::new("the file is in UTF-16").with_help("save it as UTF-8"));
         }
         parallel::prepare(input.bytes().len());
         let (mut module, bodies) = ir_text::parse(input.bytes(), options.choose_layout)?;
@@ -50,6 +61,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn locate(&self, module: &Module, place: ir_core::Place, body: Option<&Body>) -> Location {
+        let of_node = |node| if let Self::Text(text) = self { text.node_offset(node) } else { None };
+        Location::new(module, place, body, place.node.and_then(of_node))
+    }
+
     fn format(&self) -> Format {
         match self {
             Self::Text(_) => Format::Text,
@@ -71,6 +87,8 @@ pub struct Bodies<'a> {
     found_broken_debug_info: AtomicBool,
     /// Whether the user has been told that debug info is dropped.
     warned: AtomicBool,
+    /// Warnings about bodies, which wait to be given in order.
+    suspicions: std::sync::Mutex<Vec<Diagnostic>>,
 }
 
 impl BodySource for Bodies<'_> {
@@ -84,6 +102,10 @@ impl BodySource for Bodies<'_> {
         if !self.verified[function.index()].load(Ordering::Relaxed) {
             self.verifier.check_body(module, function, scratch).map_err(|fault| self.failure(fault))?;
             self.verified[function.index()].store(true, Ordering::Relaxed);
+            // Bitcode is not written by hand.
+            if matches!(self.reader, Reader::Text(_)) {
+                ir_verify::find_suspicious(module, function, scratch, |warning| self.suspicions().push(warning));
+            }
         }
         Ok(scratch)
     }
@@ -102,10 +124,10 @@ impl<'a> Bodies<'a> {
     ) -> Result<Self, Report> {
         let upgrader = Upgrader::new(module, reader.format());
         let upgrader = upgrader
-            .map_err(|error| Report::new(input, Severity::Error, &error, Some((module, Some(&reader), None))))?;
+            .map_err(|error| Report::new(input, Severity::Error, &error, |place| reader.locate(module, place, None)))?;
         let verified = (0..module.global_limit()).map(|_| AtomicBool::new(false)).collect();
         let strips_debug_info = module.int_flag("Debug Info Version") != Some(ir_upgrade::DEBUG_INFO_VERSION);
-        let (verifier, found_broken_debug_info, warned) = Default::default();
+        let (verifier, found_broken_debug_info, warned, suspicions) = Default::default();
         let bodies = Self {
             input,
             options,
@@ -116,6 +138,7 @@ impl<'a> Bodies<'a> {
             strips_debug_info,
             found_broken_debug_info,
             warned,
+            suspicions,
         };
         if strips_debug_info && ir_upgrade::strip_module(module) {
             bodies.warn_of_old_debug_info(module);
@@ -169,7 +192,16 @@ impl<'a> Bodies<'a> {
             self.load(module, function, body).map(drop)
         });
         results.into_iter().collect::<Result<(), _>>()?;
-        self.verifier.finish(module).map_err(|fault| self.failure(fault))
+        self.verifier.finish(module).map_err(|fault| self.failure(fault))?;
+        let mut suspicions = std::mem::take(&mut *self.suspicions());
+        suspicions.sort_by_key(|warning| (warning.place().global, warning.place().inst));
+        suspicions.dedup();
+        suspicions.iter().take(MAX_MESSAGES).for_each(|warning| self.warn(module, warning));
+        Ok(())
+    }
+
+    fn suspicions(&self) -> std::sync::MutexGuard<'_, Vec<Diagnostic>> {
+        self.suspicions.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     /// Verifies from the start on one thread, so that the fault found does not depend on timing.
@@ -186,7 +218,32 @@ impl<'a> Bodies<'a> {
         check().err()
     }
 
-    pub(crate) fn first_invalid(&self, module: &Module) -> Option<Diagnostic> {
+    /// The first fault of the top level and of each function, which explain whatever else went wrong; or else `error`.
+    pub(crate) fn explain(&self, module: &Module, error: &Diagnostic) -> Report {
+        let (verifier, mut body) = (Verifier::default(), Body::default());
+        let invalid =
+            |result: Result<(), Fault>| if let Err(Fault::Invalid(problem)) = result { Some(problem) } else { None };
+        let of_module = invalid(verifier.check_module(module));
+        let of_function = |function| match self.read(module, function, &mut body) {
+            // The rules for bodies take those for the top level for granted.
+            Ok(()) => of_module.is_none().then(|| invalid(verifier.check_body(module, function, &body)))?,
+            Err(problem) => Some(problem),
+        };
+        let mut problems: Vec<_> = module
+            .definitions()
+            .into_iter()
+            .filter_map(of_function)
+            .take(MAX_MESSAGES)
+            .chain(of_module.clone())
+            .collect();
+        problems.dedup();
+        let reports = problems.iter().map(|problem| self.report(module, Severity::Error, problem));
+        reports.reduce(Report::and).unwrap_or_else(|| {
+            self.report(module, Severity::Error, self.first_invalid(module).as_ref().unwrap_or(error))
+        })
+    }
+
+    fn first_invalid(&self, module: &Module) -> Option<Diagnostic> {
         if let Fault::Invalid(problem) = self.first_fault(module)? { Some(problem) } else { None }
     }
 
@@ -229,12 +286,7 @@ impl<'a> Bodies<'a> {
                     self.warn(module, &self.first_invalid(module).unwrap_or(error));
                     verifies = false;
                 }
-                Err(error) => {
-                    let unreadable =
-                        functions.iter().find_map(|&function| self.read(module, function, &mut Body::default()).err());
-                    let cause = unreadable.or_else(|| self.first_invalid(module)).unwrap_or(error);
-                    return Err(self.report(module, Severity::Error, &cause));
-                }
+                Err(error) => return Err(self.explain(module, &error)),
             }
         };
         for (function, body) in functions.into_iter().zip(bodies) {
@@ -255,14 +307,18 @@ impl<'a> Bodies<'a> {
 
     /// A problem with the module as text for the user, with its place in the input.
     pub fn report(&self, module: &Module, severity: Severity, problem: &Diagnostic) -> Report {
-        let (place, mut body) = (problem.place(), Body::default());
-        let function = place
-            .global
-            .filter(|&id| place.inst.is_some() && module[id].as_function().is_some_and(|code| code.is_definition));
-        // Even if upgrading it fails, the body is there to locate the failure in.
-        let has_body = function.is_some_and(|id| {
-            self.read(module, id, &mut body).is_ok() || self.reader.source().load(module, id, &mut body).is_ok()
-        });
-        Report::new(self.input, severity, problem, Some((module, Some(&self.reader), has_body.then_some(&body))))
+        Report::new(self.input, severity, problem, |place| {
+            let (function, mut body) = (
+                place.global.filter(|&id| {
+                    place.inst.is_some() && module[id].as_function().is_some_and(|code| code.is_definition)
+                }),
+                Body::default(),
+            );
+            // Even if upgrading it fails, the body is there to locate the failure in.
+            let has_body = function.is_some_and(|id| {
+                self.read(module, id, &mut body).is_ok() || self.reader.source().load(module, id, &mut body).is_ok()
+            });
+            self.reader.locate(module, place, has_body.then_some(&body))
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! An input's bytes, and the two ways to get a module from them.
 
 use crate::bodies::{Bodies, Reader};
+use crate::report::Location;
 use crate::{Options, Report, Severity};
 use ir_core::{Diagnostic, Module};
 use std::io::Read;
@@ -88,9 +89,7 @@ impl Input {
             let result = bodies.check_module(&module).and_then(|()| consume(&module, &bodies));
             let result = result.and_then(|value| bodies.verify_all(&module).map(|()| value));
             if result.is_ok() || !bodies.strip_if_broken(&mut module) {
-                // An invalid function explains whatever else went wrong, wherever it is.
-                let cause = |error| bodies.first_invalid(&module).unwrap_or(error);
-                return result.map_err(|error| bodies.report(&module, Severity::Error, &cause(error)));
+                return result.map_err(|error| bodies.explain(&module, &error));
             }
         }
     }
@@ -98,13 +97,14 @@ impl Input {
     /// A problem with a module that was [loaded](Self::load) from this input, as text for the user. The module may
     /// have been changed since.
     pub fn report(&self, module: &Module, problem: &Diagnostic) -> Report {
-        let body = problem.place().global.and_then(|id| module[id].body());
-        Report::new(self, Severity::Error, problem, Some((module, None, body)))
+        Report::new(self, Severity::Error, problem, |place| {
+            Location::new(module, place, place.global.and_then(|id| module[id].body()), None)
+        })
     }
 
     fn begin(&self, options: &Options) -> Result<(Module, Bodies<'_>), Report> {
         let (mut module, reader) =
-            Reader::open(self, options).map_err(|error| Report::new(self, Severity::Error, &error, None))?;
+            Reader::open(self, options).map_err(|error| Report::new(self, Severity::Error, &error, Location::bare))?;
         let bodies = Bodies::new(self, *options, &mut module, reader)?;
         Ok((module, bodies))
     }

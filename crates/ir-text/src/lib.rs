@@ -7,4 +7,4 @@ mod parse;
 mod print;
 
 pub use parse::{ChooseLayout, TextBodies, parse};
-pub use print::{global_text, instruction_text, node_text, print};
+pub use print::{Lister, Listing, global_text, instruction_text, node_text, print};

@@ -7,8 +7,8 @@ use crate::attributes::Site;
 use crate::{Check, Context};
 use ir_analysis::{Dominators, Predecessors};
 use ir_core::{
-    AttrKind, AttrList, Block, Body, Function, GlobalId, HashMap, Incoming, Inst, Md, Op, Opcode, Type, Value,
-    ValueKind,
+    AttrKind, AttrList, Block, Body, Diagnostic, Function, GlobalId, HashMap, Incoming, Inst, Md, Op, Opcode, Type,
+    Value, ValueKind,
 };
 
 /// Memory that one thread reuses from body to body.
@@ -214,11 +214,28 @@ impl BodyChecker<'_> {
         }
         let (name, home) = (self.local_name(def.into()), self.local_name(self.body.block_of(def).into()));
         ensure!(user != Some(def), "{name} is used in its own definition, which only a `phi` may do");
-        ensure!(!is_later, "{name} is used before its definition");
         let place = self.local_name(block.into());
-        Err(crate::invalid(format_args!(
-            "{name} is defined in {home}, but {place} can be reached without passing through that definition"
-        )))
+        let problem = if is_later {
+            Diagnostic::new(format!("{name} is used before its definition"))
+        } else {
+            Diagnostic::new(format!(
+                "{name} is defined in {home}, but {place} can be reached{} without passing through that definition",
+                self.bypass(def, block)
+            ))
+            .with_help("define it in a block that every path goes through, or choose among values with a `phi`")
+        };
+        let definition = ir_core::Place { inst: Some(def), ..Default::default() };
+        Err(crate::Fault::Invalid(problem.with_note(definition, format!("{name} is defined here"))))
+    }
+
+    /// Names a predecessor from which `block` is entered without `def` having run.
+    #[cold]
+    fn bypass(&mut self, def: Inst, block: Block) -> String {
+        let (body, home) = (self.body, self.body.block_of(def));
+        let mut sources = body.blocks().filter(|&from| body.successors(from).any(|to| to == block));
+        let found =
+            sources.find(|&from| !self.dominators().dominates(home, from) && !self.dominators().dominates(block, from));
+        found.map(|from| format!(" from {}", self.local_name(from.into()))).unwrap_or_default()
     }
 
     fn phi(&mut self, block: Block, inst: Inst) -> Check {
@@ -261,7 +278,10 @@ impl BodyChecker<'_> {
         ensure!(conflict.is_none(), "this `phi` has different values for {}", name(conflict));
         match difference {
             Some((listed, actual)) if actual > listed => {
-                Err(crate::invalid(format_args!("this `phi` needs an entry for each jump from {}", name(actual))))
+                let jump = ir_core::Place { inst: actual.map(|from| body.terminator(from)), ..Default::default() };
+                let problem = Diagnostic::new(format!("this `phi` needs an entry for each jump from {}", name(actual)));
+                let help = format!("add `[ value, {} ]`", name(actual).trim_matches('`'));
+                Err(crate::Fault::Invalid(problem.with_note(jump, "the jump is here").with_help(help)))
             }
             Some((listed, _)) => Err(crate::invalid(format_args!(
                 "this `phi` has an entry for {} without a jump from there",

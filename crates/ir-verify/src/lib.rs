@@ -39,9 +39,12 @@ mod intrinsics;
 mod module_flags;
 mod nodes;
 mod statepoints;
+mod suspicions;
 mod target_intrinsics;
 mod tbaa;
 mod vector_intrinsics;
+
+pub use suspicions::find_suspicious;
 
 use ir_core::{Body, Diagnostic, GlobalId, Intrinsic, Md, Module, Table, Type, parallel};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};

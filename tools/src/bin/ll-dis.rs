@@ -8,7 +8,7 @@ use std::path::PathBuf;
 #[derive(clap::Parser)]
 #[command(
     name = "ll-dis",
-    after_help = "Examples:\n  ll-dis hello.bc        writes hello.ll\n  ll-dis hello.bc -o -   prints it"
+    after_help = "Examples:\n  ll-dis hello.bc        writes hello.ll\n  ll-dis hello.bc -o -   prints it\n  ll-dis --cfg=main hello.ll -o main.svg   draws a function"
 )]
 struct Arguments {
     /// Bitcode of any LLVM from 3.0 to 22, or text; `-` is standard input
@@ -20,6 +20,9 @@ struct Arguments {
     /// Accepted for llvm-dis's sake; text may always go to a terminal
     #[arg(short)]
     force: bool,
+    /// Write the control flow of one function, or of all, for Graphviz; or as a picture if the output ends in `.svg`
+    #[arg(long, value_name = "FUNCTION", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    cfg: Option<String>,
     /// Only read the input
     #[arg(long)]
     disable_output: bool,
@@ -27,9 +30,30 @@ struct Arguments {
     threads: Threads,
 }
 
+fn draw(arguments: &Arguments, input: &Input, name: &str) -> Result<(), Report> {
+    let module = std::mem::ManuallyDrop::new(input.load(&Options { tolerate_invalid: true, ..Options::default() })?);
+    let (name, mut functions) = (name.strip_prefix('@').unwrap_or(name), module.definitions());
+    functions.retain(|&id| name.is_empty() || module.name(id) == name.as_bytes());
+    if functions.is_empty() && !name.is_empty() {
+        return Err(input.report(&module, &ir_core::Diagnostic::no_such_function(&module, name)));
+    }
+    let (graphs, path) = (
+        ir_draw::Graph::of(&module, &functions),
+        ll_tools::output_path(arguments.output.as_deref(), &arguments.input, &["bc", "ll"], "dot"),
+    );
+    let text = match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")) {
+        true => ir_draw::svg(&graphs).map_err(|problem| input.report(&module, &problem))?,
+        false => ir_draw::dot(&graphs),
+    };
+    Output(&path).write(|out| out.write_all(text.as_bytes()))
+}
+
 fn run(arguments: &Arguments) -> Result<(), Report> {
     arguments.threads.apply();
     let input = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?);
+    if let Some(name) = &arguments.cfg {
+        return draw(arguments, &input, name);
+    }
     let count = input.module_count();
     // Seeing an invalid module is the first step in finding out what wrote it.
     let load = |index| input.load(&Options { tolerate_invalid: true, module_index: Some(index), ..Options::default() });

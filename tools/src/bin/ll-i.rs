@@ -38,6 +38,12 @@ struct Arguments {
     /// Interpret the program instead of compiling it
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", hide_possible_values = true, hide_default_value = true, action = clap::ArgAction::Set, value_name = "BOOL")]
     force_interpreter: bool,
+    /// Stop at undefined behaviour, and say what it is
+    #[arg(long, conflicts_with = "extra_module")]
+    check: bool,
+    /// Print each instruction that runs, in one function or in all, to standard error
+    #[arg(long, value_name = "FUNCTION", num_args = 0..=1, require_equals = true, default_missing_value = "", conflicts_with = "extra_module")]
+    trace: Option<String>,
     /// A shared library to take symbols from
     #[arg(long, visible_alias = "dlopen", value_name = "LIBRARY")]
     load: Vec<PathBuf>,
@@ -80,11 +86,13 @@ fn parse_processor(name: &str) -> Result<Features, &'static str> {
 }
 
 /// Places errors and backtraces in an input.
-struct Origin<'a, 'i>(&'a Input, &'a Bodies<'i>);
+struct Origin<'a, 'i>(&'a Input, Option<&'a Bodies<'i>>);
 
 impl exec::Origin for Origin<'_, '_> {
     fn error(&self, module: &Module, problem: &Diagnostic) -> String {
-        self.1.report(module, Severity::Error, problem).to_string()
+        self.1
+            .map_or_else(|| self.0.report(module, problem), |bodies| bodies.report(module, Severity::Error, problem))
+            .to_string()
     }
 
     fn place(&self, offset: u32) -> Option<String> {
@@ -101,9 +109,26 @@ fn load(arguments: &Arguments, inputs: &[Input], sources: &[Source]) -> Result<(
         if let Some(warning) = exec::check_platform(module, bodies)? {
             bodies.report(module, Severity::Warning, &warning).print();
         }
-        let origin = Origin(input, bodies);
+        let origin = Origin(input, Some(bodies));
         Ok(load(arguments, rest, &[sources, &[Source { module, bodies, origin: &origin }]].concat()))
     })?
+}
+
+/// Runs the input rewritten to check or trace itself.
+fn watch(arguments: &Arguments) -> Result<(), Report> {
+    let input: &Input = Box::leak(Box::new(Input::open(&arguments.input)?));
+    let options = ir_load::Options { choose_layout: Some(exec::choose_layout), ..ir_load::Options::default() };
+    let trace = arguments.trace.as_deref().map(|name| name.strip_prefix('@').unwrap_or(name).into());
+    let module = ir_check::instrument(
+        input,
+        &options,
+        &ir_check::Watch { check: arguments.check, trace, entry: arguments.entry_function.clone() },
+    )?;
+    if cfg!(debug_assertions) {
+        ir_verify::verify(&module).map_err(|problem| input.report(&module, &problem))?;
+    }
+    exec::check_platform(&module, &ir_core::InMemory).map_err(|problem| input.report(&module, &problem))?;
+    start(arguments, &[Source { origin: &Origin(input, None), ..Source::in_memory(&module) }])
 }
 
 /// The type that the entry function returns.
@@ -158,6 +183,9 @@ fn start(arguments: &Arguments, sources: &[Source]) -> Result<(), Report> {
     engine.report_crashes();
     // SAFETY: running the program is what the user asked for, and it gets what the C library would give it.
     let status = unsafe {
+        if let Some(start) = engine.address_of(ir_check::START).filter(|_| arguments.check) {
+            std::mem::transmute::<*const (), extern "C" fn()>(start)();
+        }
         engine.construct(argc, argv.as_ptr(), environ).map_err(Report::finished)?;
         std::mem::transmute::<*const (), Main>(main)(argc, argv.as_ptr(), environ)
     };
@@ -171,6 +199,9 @@ fn start(arguments: &Arguments, sources: &[Source]) -> Result<(), Report> {
 
 fn run(arguments: &Arguments) -> Result<(), Report> {
     arguments.threads.apply();
+    if arguments.check || arguments.trace.is_some() {
+        return watch(arguments);
+    }
     let paths = [&arguments.input].into_iter().chain(&arguments.extra_module);
     load(arguments, &paths.map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?, &[])
 }

@@ -66,11 +66,13 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn find_global(&self, at: u32, name: &Name<'_>) -> Result<GlobalId> {
-        self.names
-            .globals
-            .get(name)
-            .copied()
-            .ok_or_else(|| error_at(at, format!("`{}` is not defined or declared", name.shown('@'))))
+        self.names.globals.get(name).copied().ok_or_else(|| {
+            let written = name.shown('@');
+            let error = error_at(at, format!("`{written}` is not defined or declared"))
+                .with_help("what comes from a library needs a `declare`, or `external global`");
+            let similar = self.names.globals.keys().filter(|known| known.text().len().abs_diff(name.text().len()) <= 3);
+            error.suggesting(&written, similar.map(|known| known.shown('@')))
+        })
     }
 
     /// The global `name`, used at `at` as a value of type `ty`.
@@ -156,9 +158,14 @@ impl Parser<'_, '_> {
                 let error = error_at(at, format!("this string has {} bytes, but its type says {len}", bytes.len()));
                 let has_c_escape = bytes.windows(2).any(|pair| matches!(pair, [b'\\', b'n' | b't' | b'r' | b'0']));
                 Err(if has_c_escape {
-                    error.with_help("the only escapes are `\\\\` and two hex digits: a newline is `\\0A`")
+                    error.with_help(
+                        "C's escapes, such as `\\n`, count as two bytes here: the only escapes are `\\\\` and two hex digits, so a newline is `\\0A`",
+                    )
+                } else if bytes.len() as u64 + 1 == len && bytes.last() != Some(&0) {
+                    error.with_help("no zero is added at the end: write `\\00` there")
                 } else {
-                    error
+                    let wide = if bytes.is_ascii() { "" } else { "; a letter outside ASCII takes several bytes" };
+                    error.with_help(format!("write `[{} x i8]`{wide}", bytes.len()))
                 })
             }
             _ => Err(self.wrong_type(at, "a string", ty)),

@@ -109,20 +109,24 @@ impl<'a> Cursor<'a> {
     /// The error for finding the next token instead of `wanted`.
     #[cold]
     pub fn expected(&self, wanted: &str) -> Diagnostic {
-        let found = match (self.rest, tokens::any_token(self.rest)) {
+        let (kind, token) = match (self.rest, tokens::any_token(self.rest)) {
             ([b'/', b'*', ..], _) => return self.error("this comment is never closed"),
             ([b'"', ..], Ok((_, [_]))) => return self.error("this string is never closed"),
-            ([0x80..=0xFF, ..], _) => {
-                let text = String::from_utf8_lossy(&self.rest[..self.rest.len().min(4)]);
-                format!("the character `{}`", text.chars().next().unwrap_or_default())
+            // The `c` of a string is a word of its own before any other quote.
+            ([b'c', 0xE2, 0x80, 0x98..=0x9F, ..], _) => {
+                return Self { rest: &self.rest[1..], ..*self }.expected("`\"`");
             }
+            ([0x80..=0xFF, ..], _) => (
+                "the character ",
+                String::from_utf8_lossy(&self.rest[..self.rest.len().min(4)]).chars().take(1).collect(),
+            ),
             (_, Ok((_, token))) => {
-                let token = String::from_utf8_lossy(&token[..token.len().min(60)]);
-                format!("`{}`", token.replace(char::is_control, " "))
+                ("", String::from_utf8_lossy(&token[..token.len().min(60)]).replace(char::is_control, " "))
             }
-            _ => "the end of the file".into(),
+            _ => return self.error(format!("expected {wanted}, found the end of the file")),
         };
-        self.error(format!("expected {wanted}, found {found}"))
+        let error = self.error(format!("expected {wanted}, found {kind}`{token}`"));
+        super::hints::hint(wanted, &token, self.rest).into_iter().fold(error, Diagnostic::with_help)
     }
 
     #[inline(always)]

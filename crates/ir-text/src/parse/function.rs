@@ -117,7 +117,22 @@ impl<'a, 'm> Parser<'a, 'm> {
         let start = self.cursor;
         if self.peek() == b'}' || self.block_label().is_ok_and(|label| label.is_some()) {
             let help = "blocks do not fall through: end each with `br`, `ret` or another terminator";
-            return start.error("the block before this has no terminator").with_help(help);
+            let name = self.body.block_name(Block::new(self.body.block_count()));
+            let name = if name.is_empty() {
+                "before this".into()
+            } else {
+                format!("`{}`", ir_core::spelling::name_text('%', name))
+            };
+            let error = start.error(format!("the block {name} has no terminator")).with_help(help);
+            let last = self
+                .body
+                .insts()
+                .next_back()
+                .filter(|_| self.body.has_open_block())
+                .and_then(|last| self.body.position(last));
+            return last
+                .into_iter()
+                .fold(error, |error, at| error.with_note_at(at, "it needs one after this, its last instruction"));
         }
         start.expected("an instruction")
     }

@@ -152,13 +152,13 @@ impl<'a> Parser<'a, '_> {
         } else {
             value_type = self.pointee;
         }
-        let missing_type = self.expected("a type and `,`");
+        let after_type = self.cursor;
         self.seek(text.tail);
         global.ty = self.module.const_type(self.alias_target()?);
         if self.module.types.address_space(global.ty).is_none() {
             return Err(error_at(text.tail, "the target of an alias or ifunc must be a pointer"));
         }
-        global.value_type = value_type.ok_or(missing_type)?;
+        global.value_type = value_type.ok_or_else(|| after_type.expected("a type and `,`"))?;
         global.kind = if is_alias { GlobalKind::Alias(Const::NULL) } else { GlobalKind::IFunc(Const::NULL) };
         Ok(())
     }

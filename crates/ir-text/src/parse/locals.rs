@@ -129,7 +129,56 @@ impl<'a> Parser<'a, '_> {
     #[cold]
     fn used_as_other_type(&self, at: u32, defined: Type, used: Type) -> Diagnostic {
         let name = super::Cursor::new(self.names.text, at).name().map(|name| name.shown('%')).unwrap_or_default();
-        error_at(at, format!("`{name}` has the type {}, but is used as {}", self.shown(defined), self.shown(used)))
+        let error =
+            error_at(at, format!("`{name}` has the type {}, but is used as {}", self.shown(defined), self.shown(used)));
+        let types = &self.module.types;
+        let error = match (types.int_bits(defined), types.int_bits(used)) {
+            (Some(_), Some(1)) => error.with_help("to test a number, compare it with `icmp ne`"),
+            (Some(from), Some(to)) => {
+                error.with_help(format!("convert it with {}", if from < to { "`sext` or `zext`" } else { "`trunc`" }))
+            }
+            _ if defined == Type::PTR && used != Type::LABEL => {
+                error.with_help("if it is the address of the value, `load` that first")
+            }
+            _ => error,
+        };
+        let locals = &self.scratch.locals;
+        let definition = match super::Cursor::new(self.names.text, at).name() {
+            Ok(Name::Text(text)) => locals.named.get(&*text).copied(),
+            Ok(Name::Number(number)) => locals.defined_number(number),
+            Err(_) => None,
+        };
+        self.noting_definition(error, definition, format!("`{name}` is defined here"))
+    }
+
+    /// Adds a note at the instruction that defines `value`, if there is one.
+    #[cold]
+    fn noting_definition(&self, error: Diagnostic, value: Option<Value>, note: String) -> Diagnostic {
+        match value.and_then(|value| self.body.position(value.as_inst()?)) {
+            Some(at) => error.with_note_at(at, note),
+            None => error,
+        }
+    }
+
+    #[cold]
+    fn defined_twice(&self, at: u32, first: Value) -> Diagnostic {
+        let error = error_at(at, "this name is already defined in this function");
+        let error = self.noting_definition(error, Some(first), "it was first defined here".into());
+        if first.as_block().is_some() {
+            return error;
+        }
+        error.with_help("a name is given only once: use a new one, or keep a value that changes in an `alloca`")
+    }
+
+    #[cold]
+    fn undefined_local(&self, at: u32, name: &Name<'_>) -> Diagnostic {
+        let (locals, written) = (&self.scratch.locals, name.shown('%'));
+        let error = error_at(at, format!("`{written}` is not defined in this function"));
+        if self.module.find_global(name.text()).is_some() {
+            return error.with_help(format!("did you mean `{}`?", name.shown('@')));
+        }
+        let defined = locals.named.iter().filter(|(_, value)| value.as_forward().is_none());
+        error.suggesting(&written, defined.map(|(name, _)| ir_core::spelling::name_text('%', name)))
     }
 
     /// The placeholder for `name`, or the error if it is `known` with another type.
@@ -178,8 +227,7 @@ impl<'a> Parser<'a, '_> {
             }
         };
         let Some(placeholder) = placeholder else { return Ok(()) };
-        let index =
-            placeholder.as_forward().ok_or_else(|| error_at(at, "this name is already defined in this function"))?;
+        let index = placeholder.as_forward().ok_or_else(|| self.defined_twice(at, placeholder))?;
         let forward = &mut self.scratch.locals.forwards[index as usize];
         forward.definition = Some(value);
         let (first_use, used) = (forward.first_use, forward.ty);
@@ -190,10 +238,16 @@ impl<'a> Parser<'a, '_> {
     fn number_taken(&self, at: u32, number: u32, next: u64) -> Diagnostic {
         let error = error_at(at, format!("numbers must increase, so this must be `%{next}` or higher"));
         match self.scratch.locals.defined_number(number).and_then(Value::as_block) {
-            Some(Block::ENTRY) => error.with_help(format!("`%{number}` is the entry block, which has no label")),
+            Some(Block::ENTRY) => {
+                error.with_help(format!("`%{number}` is already taken by the entry block, which has no label"))
+            }
             Some(_) => error
                 .with_help(format!("`%{number}` is a block; one starts after each terminator, even without a label")),
-            None => error,
+            None => self.noting_definition(
+                error,
+                self.scratch.locals.defined_number(number),
+                format!("`%{number}` is defined here"),
+            ),
         }
     }
 
@@ -202,10 +256,7 @@ impl<'a> Parser<'a, '_> {
         let Locals { forwards, unpatched, .. } = &self.scratch.locals;
         if let Some(undefined) = forwards.iter().find(|forward| forward.definition.is_none()) {
             let name = super::Cursor::new(self.names.text, undefined.first_use).name()?;
-            return Err(error_at(
-                undefined.first_use,
-                format!("`{}` is not defined in this function", name.shown('%')),
-            ));
+            return Err(self.undefined_local(undefined.first_use, &name));
         }
         let definition = |index: u32| forwards[index as usize].definition;
         for &inst in unpatched {

@@ -14,6 +14,7 @@ mod cursor;
 mod debug_info;
 mod function;
 mod globals;
+mod hints;
 mod instructions;
 mod locals;
 mod metadata;

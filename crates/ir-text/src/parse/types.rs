@@ -121,7 +121,13 @@ impl Parser<'_, '_> {
         match self.peek() {
             b'%' => {
                 let name = self.name()?;
-                let undefined = || error_at(at, format!("the type `{}` is not defined", name.shown('%')));
+                let undefined = || {
+                    let (written, known) = (name.shown('%'), self.names.types.keys().map(|known| known.shown('%')));
+                    let help = format!("if it is a value, put its type before it, as in `i32 {written}`");
+                    error_at(at, format!("the type `{written}` is not defined"))
+                        .with_help(help)
+                        .suggesting(&written, known)
+                };
                 return self.names.types.get(&name).copied().ok_or_else(undefined);
             }
             b'{' | b'<' if self.at_struct() => {

@@ -8,11 +8,14 @@ mod constants;
 mod function;
 mod globals;
 mod instructions;
+mod listing;
 mod metadata;
 mod numbering;
 mod output;
 mod relocations;
 mod summary;
+
+pub use listing::{Lister, Listing};
 
 pub(crate) use constants::float_text;
 
