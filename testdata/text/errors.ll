@@ -38,7 +38,7 @@ declare void @f(i8 noinline) ; ERROR: `noinline` does not apply to a parameter
 uselistorder ptr @g, { 1, 0 } ; ERROR: this has 1 uses, but there are 2 indices
 ; ---
 define void @f() {
-  %0 = add i8 1, 2 ; ERROR: `%0` is the entry block
+  %0 = add i8 1, 2 ; ERROR: `%0` is already taken by the entry block
   ret void
 }
 ; ---

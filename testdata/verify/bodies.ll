@@ -4,7 +4,7 @@ a:
   %x = add i8 1, 2
   br label %b
 b:
-  ret i8 %x ; ERROR: `%x` is defined in `%a`, but `%b` can be reached without
+  ret i8 %x ; ERROR: `%x` is defined in `%a`, but `%b` can be reached from `%0` without
 }
 ; ---
 define void @f() {

@@ -13,7 +13,9 @@ use std::fmt::Write;
 use unicode_width::UnicodeWidthStr;
 
 /// The most blocks that one function may have. The time for a layout grows steeply.
-pub const MAX_BLOCKS: usize = 400;
+pub const MAX_BLOCKS: usize = 250;
+/// With more edges, no time is spent on uncrossing them.
+const MAX_UNCROSSED_EDGES: usize = 120;
 /// Longer lines and labels are cut short.
 const MAX_COLUMNS: usize = 100;
 const MAX_LABEL_COLUMNS: usize = 24;
@@ -135,7 +137,7 @@ fn draw(graph: &Graph) -> Canvas {
         visual.add_edge(arrow, handles[edge.from], handles[edge.to]);
     }
     let mut canvas = Canvas { text: String::new(), least: Point::splat(f64::MAX), most: Point::splat(f64::MIN) };
-    visual.do_it(false, false, false, &mut canvas);
+    visual.do_it(false, graph.edges.len() > MAX_UNCROSSED_EDGES, false, &mut canvas);
     graph.nodes.iter().zip(handles).for_each(|(node, handle)| canvas.block(node, visual.pos(handle).bbox(false)));
     canvas
 }

@@ -26,13 +26,6 @@ impl<'a> Reader<'a> {
             parallel::prepare(8 * input.bytes().len());
             return Self::open_bitcode(input, options);
         }
-        // With a byte-order mark, or with the zeros that ASCII has in it.
-        if matches!(
-            input.bytes(),
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..]
-        ) {
-            return Err(Diagnostic::new("the file is in UTF-16").with_help("save it as UTF-8"));
-        }
         parallel::prepare(input.bytes().len());
         let (mut module, bodies) = ir_text::parse(input.bytes(), options.choose_layout)?;
         if !bodies.names_its_source() {
