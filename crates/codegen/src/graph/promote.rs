@@ -11,6 +11,8 @@ use crate::lir::{Address, Def, Inst, Label, Span, Ty, Val};
 
 /// A slot with more variables than this stays in memory.
 const MAX_VARIABLES_IN_SLOT: usize = 24;
+/// So do the variables that are left after this much work, which keeps huge functions linear.
+const STEPS_PER_INSTRUCTION: usize = 32;
 const UNSEEN: u32 = u32::MAX;
 const ESCAPED: u32 = u32::MAX - 1;
 
@@ -105,9 +107,12 @@ impl Graph {
     pub(super) fn promote_slots(&mut self, flow: &Flow) -> Variables {
         let mut variables = self.find_variables();
         let mut marks = vec![Marks { writes: UNSEEN, is_live: UNSEEN, is_frontier: UNSEEN }; self.nodes.len()];
+        let mut budget = STEPS_PER_INSTRUCTION * self.function.insts.len();
         let slots = (0..self.function.values.len() as u32).map(Val);
         for index in slots.flat_map(|slot| variables.of_slot(slot)).collect::<Vec<_>>() {
-            let joins = self.joins_of(&variables.all[index], index as u32, flow, &mut marks);
+            let Some(joins) = self.joins_of(&variables.all[index], index as u32, flow, &mut marks, &mut budget) else {
+                continue;
+            };
             if !joins.iter().any(|&label| self.node(label).has_shared_entry) {
                 variables.all[index].is_promoted = true;
                 variables.joins.extend(joins.into_iter().map(|label| (label, index as u32)));
@@ -162,14 +167,22 @@ impl Graph {
         variables
     }
 
-    /// The blocks where different values of a variable meet and are still needed.
-    fn joins_of(&self, variable: &Variable, index: u32, flow: &Flow, marks: &mut [Marks]) -> Vec<Label> {
+    /// The blocks where different values of a variable meet and are still needed; none once `budget` is spent.
+    fn joins_of(
+        &self,
+        variable: &Variable,
+        index: u32,
+        flow: &Flow,
+        marks: &mut [Marks],
+        budget: &mut usize,
+    ) -> Option<Vec<Label>> {
         if variable.readers.is_empty() || variable.writers.iter().all(|&label| label == Label(0)) {
-            return Vec::new();
+            return Some(Vec::new());
         }
         variable.writers.iter().for_each(|label| marks[label.0 as usize].writes = index);
         let mut pending = variable.readers.to_vec();
         while let Some(label) = pending.pop() {
+            *budget = budget.checked_sub(1)?;
             if std::mem::replace(&mut marks[label.0 as usize].is_live, index) != index {
                 pending.extend(self.before(label).iter().filter(|from| marks[from.0 as usize].writes != index));
             }
@@ -185,6 +198,6 @@ impl Graph {
                 }
             }
         }
-        joins
+        Some(joins)
     }
 }

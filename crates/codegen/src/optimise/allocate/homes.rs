@@ -25,6 +25,8 @@ const SAVED_REGISTER_COST: f32 = 1.5;
 const MOVE_COST: f32 = 0.4;
 const RELOAD_COST: f32 = 0.9;
 const CROWDING_COST: f32 = 2.0;
+/// The most obstacles in one segment that are looked at one by one.
+const MAX_OBSTACLES: usize = 64;
 /// How far from an instruction that wants a web in some register others avoid that one.
 const WANTED_REACH: Point = 16 * POINTS;
 
@@ -191,7 +193,18 @@ impl Homes {
         let (mut barred, mut of_calls, mut next) = (RegSet::EMPTY, 0.0, 0);
         for &(start, end) in segments {
             next += webs.obstacles[next..].partition_point(|obstacle| obstacle.point + WRITES < start);
-            for obstacle in webs.obstacles[next..].iter().take_while(|obstacle| obstacle.point + READS < end) {
+            let met = &webs.obstacles[next..];
+            let mut met = &met[..met.partition_point(|obstacle| obstacle.point + READS < end)];
+            // So many in the middle of a long life are all taken for calls.
+            let ends;
+            if let [first, second, .., last] = *met
+                && met.len() > MAX_OBSTACLES
+            {
+                of_calls += (last.earlier - second.earlier) as f32;
+                ends = [first, last];
+                met = &ends;
+            }
+            for obstacle in met {
                 match (start <= obstacle.point, end > obstacle.point + AFTER) {
                     (true, true) if obstacle.all == CALLER_SAVED => of_calls += obstacle.frequency,
                     (true, true) => obstacle.all.iter().for_each(|reg| costs[reg.index()] += obstacle.frequency),

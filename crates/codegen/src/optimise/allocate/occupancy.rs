@@ -1,5 +1,7 @@
 //! Which of 32 places are taken at each point of a function.
 
+use std::ops::Range;
+
 use super::{Point, Segment};
 
 /// Long stretches are handled this many points at a time.
@@ -10,44 +12,52 @@ pub(super) struct Occupancy {
     points: Vec<u32>,
     /// For each chunk: the places that are taken at some point of it, and those taken all through it, which `points`
     /// leaves out.
-    chunks: Vec<(u32, u32)>,
+    anywhere: Vec<u32>,
+    throughout: Vec<u32>,
+}
+
+fn union(places: &[u32]) -> u32 {
+    places.iter().fold(0, |all, own| all | own)
+}
+
+/// The chunks that lie wholly in `segment`, and the points before and after them, each within one chunk.
+#[inline]
+fn split((start, end): Segment) -> (Range<usize>, impl Iterator<Item = Range<usize>>) {
+    let (start, end) = (start as usize, end as usize);
+    let first = start.next_multiple_of(CHUNK).min(end);
+    let last = (end / CHUNK * CHUNK).max(first);
+    (first / CHUNK..last / CHUNK, [start..first, last..end].into_iter().filter(|points| !points.is_empty()))
 }
 
 impl Occupancy {
     pub fn reset(&mut self, points: Point) {
         let chunks = (points as usize).div_ceil(CHUNK);
-        self.points.clear();
-        self.points.resize(chunks * CHUNK, 0);
-        self.chunks.clear();
-        self.chunks.resize(chunks, (0, 0));
-    }
-
-    /// Each chunk that `segment` touches, with the points that it covers there unless that is all of them.
-    #[inline]
-    fn parts((start, end): Segment) -> impl Iterator<Item = (usize, Option<std::ops::Range<usize>>)> {
-        let (start, end) = (start as usize, end as usize);
-        (start / CHUNK..end.div_ceil(CHUNK)).map(move |chunk| {
-            (chunk, Some(start.max(chunk * CHUNK)..end.min((chunk + 1) * CHUNK)).filter(|points| points.len() < CHUNK))
-        })
+        for (array, len) in
+            [(&mut self.points, chunks * CHUNK), (&mut self.anywhere, chunks), (&mut self.throughout, chunks)]
+        {
+            array.clear();
+            array.resize(len, 0);
+        }
     }
 
     /// The places that are taken anywhere in `segment`.
     #[inline]
     pub fn taken(&self, segment: Segment) -> u32 {
-        Self::parts(segment).fold(0, |taken, (chunk, points)| match points {
-            Some(points) => self.points[points].iter().fold(taken | self.chunks[chunk].1, |taken, own| taken | own),
-            None => taken | self.chunks[chunk].0,
+        let (chunks, edges) = split(segment);
+        edges.fold(union(&self.anywhere[chunks]), |taken, points| {
+            taken | self.throughout[points.start / CHUNK] | union(&self.points[points])
         })
     }
 
     #[inline]
     pub fn take(&mut self, segment: Segment, place: usize) {
-        for (chunk, points) in Self::parts(segment) {
-            self.chunks[chunk].0 |= 1 << place;
-            match points {
-                Some(points) => self.points[points].iter_mut().for_each(|taken| *taken |= 1 << place),
-                None => self.chunks[chunk].1 |= 1 << place,
-            }
+        let (chunks, edges) = split(segment);
+        let mark = |places: &mut [u32]| places.iter_mut().for_each(|taken| *taken |= 1 << place);
+        mark(&mut self.anywhere[chunks.clone()]);
+        mark(&mut self.throughout[chunks]);
+        for points in edges {
+            self.anywhere[points.start / CHUNK] |= 1 << place;
+            mark(&mut self.points[points]);
         }
     }
 }

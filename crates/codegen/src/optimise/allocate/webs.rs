@@ -9,6 +9,8 @@ use super::{AFTER, POINTS, Point, READS, Segment, WRITES, block_points};
 use crate::optimise::machine::{Code, Kind, from_preg};
 
 const NONE: u32 = u32::MAX;
+/// After this much work, the remaining values are taken to be live from their definitions to their last uses' loops.
+const STEPS_PER_INSTRUCTION: usize = 64;
 
 /// What reading a value straight from its slot costs, where a load costs 1.
 const MEMORY_OPERAND_COST: f32 = 0.5;
@@ -54,6 +56,8 @@ pub(super) struct Web {
 pub(super) struct Obstacle {
     pub point: Point,
     pub frequency: f32,
+    /// The frequencies of all those before it, added up.
+    pub earlier: f64,
     /// The registers that it fills before it runs, and all that it overwrites.
     pub filled: RegSet,
     pub all: RegSet,
@@ -75,6 +79,23 @@ pub(super) struct Webs {
 
 pub(super) fn is_live_at(segments: &[Segment], point: Point) -> bool {
     segments.get(segments.partition_point(|&(_, end)| end <= point)).is_some_and(|&(start, _)| start <= point)
+}
+
+/// For each block: the last point from which it can be reached by going back, or zero.
+fn ends_of_cycles(code: &Code) -> Vec<Point> {
+    let (mut ends, mut first) = (vec![0; code.blocks.len()], usize::MAX);
+    for block in (0..code.blocks.len()).rev() {
+        let earliest = code.successors(block).iter().map(|next| next.index()).min().unwrap_or(usize::MAX);
+        ends[block] = if first <= block {
+            ends[block + 1]
+        } else if earliest <= block {
+            block_points(code, block).1
+        } else {
+            0
+        };
+        first = first.min(earliest);
+    }
+    ends
 }
 
 impl Webs {
@@ -185,7 +206,8 @@ impl Webs {
                 }
             }
             if !all.is_empty() {
-                self.obstacles.push(Obstacle { point, frequency, filled, all });
+                let earlier = self.obstacles.last().map_or(0.0, |last| last.earlier + f64::from(last.frequency));
+                self.obstacles.push(Obstacle { point, frequency, earlier, filled, all });
             }
         }
         let params = code
@@ -205,8 +227,16 @@ impl Webs {
         self.far_uses.sort_unstable_by_key(|&(vreg, block, end)| (vreg, block, std::cmp::Reverse(end)));
         // For each block: the last value that was live into it, and where that ends there.
         let (mut marks, mut pending, mut visited) = (vec![(NONE, 0); code.blocks.len()], Vec::new(), Vec::new());
+        let (mut budget, mut cycle_ends) = (STEPS_PER_INSTRUCTION * code.insts.len(), None);
         for uses in self.far_uses.chunk_by(|a, b| a.0 == b.0) {
             let (vreg, web) = (uses[0].0, &mut self.all[uses[0].0 as usize]);
+            web.is_local = false;
+            if budget == 0 {
+                let ends = cycle_ends.get_or_insert_with(|| ends_of_cycles(code));
+                web.segments[0].1 =
+                    uses.iter().fold(0, |last, &(_, block, end)| last.max(end).max(ends[block as usize]));
+                continue;
+            }
             pending.extend(uses.iter().map(|&(_, block, end)| (block as usize, end)));
             while let Some((block, end)) = pending.pop() {
                 if block == web.block as usize {
@@ -222,13 +252,13 @@ impl Webs {
             }
             // A definition comes before all that it dominates.
             visited.sort_unstable();
+            budget = budget.saturating_sub(visited.len());
             for block in visited.drain(..) {
                 match (web.segments.last_mut(), block_points(code, block).0) {
                     (Some(last), start) if last.1 == start => last.1 = marks[block].1,
                     (_, start) => web.segments.push((start, marks[block].1)),
                 }
             }
-            web.is_local = false;
         }
     }
 
