@@ -158,3 +158,33 @@ define i32 @f(i32 %n) !dbg !4 {
 !4 = distinct !DISubprogram(name: "f", file: !1, type: !6, unit: !0, spFlags: DISPFlagDefinition)
 !5 = !DILocalVariable(name: "x", scope: !3, type: !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed))
 !6 = !DISubroutineType(types: !{})
+; ---
+; An invoke that goes, or is inlined, leaves its variable with a value of the right type.
+; RUN: ll-opt -passes=inline,dce,simplifycfg -verify-each -S %s
+; CHECK-NOT: void poison
+; CHECK-NOT: invoke
+declare void @stop() noreturn
+declare i32 @g()
+define internal i32 @one() { ret i32 1 }
+define void @f(i1 %c) personality ptr @g !dbg !3 {
+entry:
+  br i1 %c, label %dies, label %inlines
+dies:
+  call void @stop()
+  %r = invoke i32 @g() to label %end unwind label %pad
+inlines:
+  %s = invoke i32 @one() to label %end unwind label %pad
+pad:
+  %e = landingpad { ptr, i32 } cleanup
+  resume { ptr, i32 } %e
+end:
+    #dbg_value(i32 %s, !DILocalVariable(name: "s", scope: !3), !DIExpression(), !DILocation(line: 1, scope: !3))
+    #dbg_value(i32 %r, !DILocalVariable(name: "r", scope: !3), !DIExpression(), !DILocation(line: 1, scope: !3))
+  ret void
+}
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!2}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)
+!1 = !DIFile(filename: "f.c", directory: "/")
+!2 = !{i32 2, !"Debug Info Version", i32 3}
+!3 = distinct !DISubprogram(name: "f", file: !1, type: !DISubroutineType(types: !{}), unit: !0, spFlags: DISPFlagDefinition)

@@ -4,7 +4,6 @@ use super::frames::Frame;
 use super::objects::{self, Kind, Object, PATTERN};
 use super::report;
 use crate::Site;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Addresses below this are null pointers with an offset.
 pub const NULL_PAGE: usize = 4096;
@@ -37,13 +36,11 @@ pub fn check(frame: *mut Frame, site: Site, span: Span) -> Option<&'static Objec
 }
 
 /// The address of the first byte with an undefined bit, among bytes that are inside `object`.
-#[inline]
+#[inline(always)]
 pub unsafe fn first_undefined(object: &Object, address: usize, size: usize) -> Option<usize> {
-    if !object.has_undefined.load(Relaxed) {
-        return None;
-    }
     // SAFETY: the caller vouches for the range.
     unsafe {
+        object.is_marked(address, size).then_some(())?;
         let (masks, bytes) = (object.masks(address), address as *const u8);
         let first = (0..size).find(|&at| *masks.add(at) != 0)?;
         if (first..size).any(|at| (*bytes.add(at) ^ PATTERN) & *masks.add(at) != 0) {
@@ -108,6 +105,7 @@ unsafe fn store(frame: *mut Frame, site: Site, base: usize, address: usize, byte
         match bytes.len() {
             // Whole words are stored whole, as other threads may be reading.
             8 => target.cast::<[u8; 8]>().write(*bytes.as_ptr().cast()),
+            1 => target.write(bytes[0]),
             4 => target.cast::<[u8; 4]>().write(*bytes.as_ptr().cast()),
             _ => target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
         }
@@ -162,11 +160,7 @@ pub unsafe extern "C" fn store_bytes(
 pub unsafe fn copy_masks(to: &Object, target: usize, from: Option<&Object>, source: usize, size: usize) {
     // SAFETY: the caller vouches for both ranges.
     unsafe {
-        let has_any = |from: &&Object| {
-            from.has_undefined.load(Relaxed)
-                && std::slice::from_raw_parts(from.masks(source), size).iter().any(|&mask| mask != 0)
-        };
-        let Some(from) = from.filter(has_any) else { return to.define(target, size) };
+        let Some(from) = from.filter(|from| from.is_marked(source, size)) else { return to.define(target, size) };
         to.masks(target).copy_from(from.masks(source), size);
         for at in (0..size).filter(|&at| *to.masks(target + at) != 0) {
             to.set_origin(target + at, from.origin(source + at));

@@ -3,14 +3,19 @@
 //! Frames are an array, so a function finds its caller's just below its own. One that was called by unchecked code
 //! gets a blank frame put below it, in which all arguments are defined.
 
-use super::objects::{Kind, Object};
+use super::objects::{GRANULE, Kind, Object};
 use super::{heap, report, reserve};
 use crate::Site;
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::mem::offset_of;
 
 /// More than any native stack has room for.
 const MAX_FRAMES: usize = 1 << 22;
+/// Smaller `alloca`s are used again by their own thread, which is much quicker than freeing them.
+const MAX_SPARE_SIZE: usize = 4096;
+/// How many of one size must die after one before it is used again.
+const SPARE_DELAY: usize = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -58,6 +63,8 @@ struct Thread {
     first: *mut Frame,
     top: *mut Frame,
     allocas: Vec<&'static Object>,
+    /// By size: dead `alloca`s that wait to be used again, oldest first.
+    spares: Vec<VecDeque<&'static Object>>,
 }
 
 thread_local! {
@@ -65,10 +72,11 @@ thread_local! {
     static THREAD: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) };
 }
 
+#[inline]
 fn thread() -> *mut Thread {
     if THREAD.get().is_null() {
         let first = reserve(MAX_FRAMES * size_of::<Frame>()).cast();
-        THREAD.set(Box::into_raw(Box::new(Thread { first, top: first, allocas: Vec::new() })));
+        THREAD.set(Box::into_raw(Box::new(Thread { first, top: first, allocas: Vec::new(), spares: Vec::new() })));
     }
     THREAD.get()
 }
@@ -109,9 +117,17 @@ pub unsafe extern "C" fn enter(site: Site, address: usize, signature: u32) -> *m
 
 pub unsafe extern "C" fn restore_stack(frame: *mut Frame, count: usize) {
     // SAFETY: a frame's thread is the current one.
-    let allocas = unsafe { &mut (*(*frame).thread).allocas };
-    while allocas.len() > count {
-        allocas.pop().into_iter().for_each(|object| object.retire(Site::default()));
+    let Thread { allocas, spares, .. } = unsafe { &mut *(*frame).thread };
+    while allocas.len() > count
+        && let Some(object) = allocas.pop()
+    {
+        match spares.get_mut(object.size).filter(|spares| spares.len() < 4 * SPARE_DELAY) {
+            Some(spares) => {
+                object.end(Site::default());
+                spares.push_back(object);
+            }
+            None => object.retire(Site::default()),
+        }
     }
 }
 
@@ -143,10 +159,16 @@ pub unsafe extern "C" fn resume(frame: *mut Frame) {
 pub unsafe extern "C" fn allocate(frame: *mut Frame, site: Site, size: usize, align: usize) -> usize {
     /// No thread's stack is expected to be larger.
     const MAX_SIZE: usize = 1 << 30;
-    let object = (size <= MAX_SIZE).then(|| heap::allocate(size, align, Kind::Stack, site)).flatten();
+    // SAFETY: a frame's thread is the current one.
+    let Thread { allocas, spares, .. } = unsafe { &mut *(*frame).thread };
+    if (spares.len()..MAX_SPARE_SIZE).contains(&size) {
+        spares.resize_with(size + 1, VecDeque::new);
+    }
+    let waiting = spares.get_mut(size).filter(|spares| spares.len() > SPARE_DELAY && align <= GRANULE);
+    let spare = waiting.and_then(VecDeque::pop_front).inspect(|object| object.revive(site));
+    let object = spare.or_else(|| (size <= MAX_SIZE).then(|| heap::allocate(size, align, Kind::Stack, site))?);
     let object = object.unwrap_or_else(|| report::huge_alloca(frame, site, size));
     object.blank(0);
-    // SAFETY: a frame's thread is the current one.
-    unsafe { (*(*frame).thread).allocas.push(object) };
+    allocas.push(object);
     object.start
 }

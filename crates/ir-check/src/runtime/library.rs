@@ -61,15 +61,15 @@ impl Call<'_> {
             if address == pointer.word {
                 object = self.range(pointer, 1, false);
             }
-            // SAFETY: the byte is inside its object, or else the library is about to read it too.
             let is_bad = |object: &&objects::Object| {
-                address == object.start + object.size
-                    || unsafe { access::first_undefined(object, address, 1) }.is_some()
+                // SAFETY: the byte is inside its object.
+                let is_undefined = || unsafe { access::first_undefined(object, address, 1) }.is_some();
+                address == object.start + object.size || is_undefined()
             };
             if let Some(object) = object.filter(is_bad) {
                 report::unterminated(self.frame, self.site, pointer.word, address, object);
             }
-            // SAFETY: as above.
+            // SAFETY: it has been checked, or else the library is about to read it too.
             let byte = unsafe { *(address as *const u8) };
             is_over = byte == 0;
             Some(byte)

@@ -17,7 +17,8 @@ pub const GRANULE: usize = 16;
 /// It is in no UTF-8 text, and makes no valid pointer.
 pub const PATTERN: u8 = 0xF7;
 /// How much dead memory is kept from being used again, so that uses of it are caught.
-const QUARANTINE_BYTES: usize = 32 << 20;
+const QUARANTINE_BYTES: usize = 16 << 20;
+const WORD: usize = 8;
 const REGION_BITS: u32 = 30;
 const ADDRESS_BITS: u32 = 47;
 
@@ -33,12 +34,12 @@ pub struct Object {
     pub start: usize,
     pub size: usize,
     pub kind: Kind,
-    pub made_at: Site,
+    made_at: AtomicU32,
     /// The site that freed it, or `u32::MAX` if that is not known; 0 while it lives.
     pub ended_at: AtomicU32,
     /// Whether any of its masks may be set.
     pub has_undefined: AtomicBool,
-    /// A byte for each of its own: the bits that are undefined.
+    /// A byte for each of its own, and a word to spare: the bits that are undefined.
     masks: AtomicPtr<u8>,
     /// For each four of its bytes, the site that made them undefined, if that is not `made_at`.
     origins: AtomicPtr<Site>,
@@ -82,6 +83,7 @@ impl Object {
     /// Starts to track memory whose contents are defined.
     pub fn add(start: usize, size: usize, kind: Kind, made_at: Site) -> &'static Self {
         let (ended_at, has_undefined, masks, origins) = Default::default();
+        let made_at = made_at.0.into();
         let object = Box::leak(Box::new(Self { start, size, kind, made_at, ended_at, has_undefined, masks, origins }));
         for region in &REGIONS[start >> REGION_BITS..=(start + size) >> REGION_BITS] {
             if region.load(Acquire).is_null() {
@@ -98,6 +100,22 @@ impl Object {
         (self.start..=self.start + self.size).step_by(GRANULE).filter_map(owner)
     }
 
+    pub fn made_at(&self) -> Site {
+        Site(self.made_at.load(Relaxed))
+    }
+
+    /// Ends its life at a site, which may be unknown.
+    pub fn end(&self, at: Site) {
+        self.ended_at.store(if at == Site::default() { u32::MAX } else { at.0 }, Relaxed);
+    }
+
+    /// Gives a dead object a new life.
+    pub fn revive(&self, at: Site) {
+        self.made_at.store(at.0, Relaxed);
+        self.ended_at.store(0, Relaxed);
+    }
+
+    #[inline]
     pub fn is_dead(&self) -> bool {
         self.ended_at.load(Relaxed) != 0
     }
@@ -108,7 +126,9 @@ impl Object {
         // SAFETY: these are the boxes that `lazily` and `add` made, with the same lengths.
         unsafe {
             let (masks, origins) = (self.masks.load(Acquire), self.origins.load(Acquire));
-            drop((!masks.is_null()).then(|| Box::from_raw(std::ptr::slice_from_raw_parts_mut(masks, self.size))));
+            drop(
+                (!masks.is_null()).then(|| Box::from_raw(std::ptr::slice_from_raw_parts_mut(masks, self.size + WORD))),
+            );
             drop(
                 (!origins.is_null())
                     .then(|| Box::from_raw(std::ptr::slice_from_raw_parts_mut(origins, self.size / 4 + 1))),
@@ -119,7 +139,7 @@ impl Object {
 
     /// Ends the life of an object whose memory came from `malloc`. The memory is freed some time later.
     pub fn retire(&'static self, at: Site) {
-        self.ended_at.store(if at == Site::default() { u32::MAX } else { at.0 }, Relaxed);
+        self.end(at);
         let (queue, total) = &mut *QUARANTINE.lock().unwrap_or_else(PoisonError::into_inner);
         let weight = |object: &Self| object.size + 16 * GRANULE;
         while let Some(oldest) = queue.pop_front_if(|_| *total > QUARANTINE_BYTES) {
@@ -139,7 +159,7 @@ impl Object {
     #[inline]
     pub fn masks(&self, address: usize) -> *mut u8 {
         let masks = self.masks.load(Acquire);
-        (if masks.is_null() { lazily(&self.masks, self.size) } else { masks }).wrapping_add(address - self.start)
+        (if masks.is_null() { lazily(&self.masks, self.size + WORD) } else { masks }).wrapping_add(address - self.start)
     }
 
     /// The site that made the byte at `address`, which must be inside the object, undefined.
@@ -147,7 +167,7 @@ impl Object {
         let origins = self.origins.load(Acquire);
         // SAFETY: the array covers the object.
         let known = (!origins.is_null()).then(|| unsafe { *origins.add((address - self.start) / 4) });
-        known.filter(|&site| site != Site::default()).unwrap_or(self.made_at)
+        known.filter(|&site| site != Site::default()).unwrap_or(self.made_at())
     }
 
     /// Notes that the byte at `address`, which must be inside the object, has undefined bits from `origin`.
@@ -160,7 +180,7 @@ impl Object {
     /// Makes everything from `offset` on undefined.
     pub fn blank(&self, offset: usize) {
         let (address, length) = (self.start + offset, self.size - offset);
-        self.has_undefined.fetch_or(length > 0, Relaxed);
+        self.has_undefined.store(true, Relaxed);
         // SAFETY: the object is alive and writable, and its arrays cover it.
         unsafe {
             std::ptr::write_bytes(address as *mut u8, PATTERN, length);
@@ -172,12 +192,36 @@ impl Object {
         }
     }
 
+    /// Whether any of some bytes that are inside the object is marked undefined.
+    #[inline(always)]
+    pub unsafe fn is_marked(&self, address: usize, length: usize) -> bool {
+        // SAFETY: the masks cover the object, with a word to spare.
+        self.has_undefined.load(Relaxed)
+            && unsafe {
+                match length {
+                    1..=WORD => self.masks(address).cast::<u64>().read_unaligned() << (64 - 8 * length) != 0,
+                    _ => {
+                        std::slice::from_raw_parts(self.masks(address), length).iter().fold(0, |any, mask| any | mask)
+                            != 0
+                    }
+                }
+            }
+    }
+
     /// Makes bytes that are inside the object defined.
     #[inline]
     pub unsafe fn define(&self, address: usize, length: usize) {
         if self.has_undefined.load(Relaxed) {
             // SAFETY: the masks cover the object.
-            unsafe { self.masks(address).write_bytes(0, length) };
+            unsafe {
+                let masks = self.masks(address);
+                match length {
+                    1 => masks.write(0),
+                    4 => masks.cast::<u32>().write_unaligned(0),
+                    WORD => masks.cast::<u64>().write_unaligned(0),
+                    _ => masks.write_bytes(0, length),
+                }
+            }
             if length == self.size {
                 self.has_undefined.store(false, Relaxed);
             }

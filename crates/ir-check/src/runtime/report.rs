@@ -63,14 +63,14 @@ fn bytes(count: usize) -> String {
 }
 
 fn object_name(object: &Object) -> String {
-    if object.kind == Kind::Heap { "a heap block".into() } else { name(object.made_at) }
+    if object.kind == Kind::Heap { "a heap block".into() } else { name(object.made_at()) }
 }
 
 /// Adds where `object` began, and where it ended.
 fn with_history(problem: Diagnostic, object: &Object) -> Diagnostic {
     let (name, ended_at) = (object_name(object), object.ended_at.load(Relaxed));
     let problem = problem.with_note(
-        place(object.made_at),
+        place(object.made_at()),
         match object.kind {
             Kind::Heap => format!("the block of {} was allocated here", bytes(object.size)),
             Kind::Stack => format!("{name} is allocated here"),

@@ -43,7 +43,8 @@ impl Func<'_> {
     pub fn set_terminator(&mut self, block: Block, op: Op<'_>) {
         let terminator = self.terminator(block);
         let mut old: SmallVec<[Block; 4]> = self.successors(block).collect();
-        if self.is_used(terminator) {
+        // Debug records may name the result of an `invoke` that nothing uses.
+        if self.ty(terminator) != Type::VOID {
             let poison = self.poison(self.ty(terminator));
             self.replace_all_uses(terminator, poison);
         }

@@ -165,9 +165,10 @@ impl OpenBody {
     /// `md` with `map` applied to the local that it is, as that is now. One that was erased becomes `poison`.
     pub fn map_local(&self, module: &Module, md: Md, map: impl Fn(Inst) -> Option<Value>) -> Md {
         let MdKind::Local(local) = md.kind() else { return md };
-        let value = self.latest(local.into());
-        let value = value.as_inst().map_or(Some(value), |inst| map(inst).filter(|_| !self.is_erased(inst)));
-        value.and_then(Md::from_value).unwrap_or_else(|| module.const_poison(self.ty(local)).into())
+        // An instruction that was replaced may since have been overwritten with one of another type.
+        let latest = self.latest(local.into());
+        let value = latest.as_inst().map_or(Some(latest), |inst| map(inst).filter(|_| !self.is_erased(inst)));
+        value.and_then(Md::from_value).unwrap_or_else(|| module.const_poison(self.value_type(module, latest)).into())
     }
 
     /// `md` as it is written in `closed`, where `numbers` gives each instruction's handle.
