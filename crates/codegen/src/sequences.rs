@@ -3,7 +3,7 @@
 use ir_core::{Diagnostic, HashMap};
 use x86::{Cond, Form, Inst, Mem, Reg, Size, Target, Vex, table};
 
-use crate::lir::{Call, Callee, Def, FloatOp, Frame, Function, Label, Span, Ty, Val};
+use crate::lir::{Call, Callee, CheckedOp, Def, FloatOp, Frame, Function, Label, Span, Ty, Val};
 use crate::{RelocKind, Stream, Sym, assembly};
 
 /// Holds an indirect callee, and is free in a prologue.
@@ -23,6 +23,32 @@ pub(crate) const OR: Forms = [table::OR, table::OR_S8, table::OR_I];
 pub(crate) const XOR: Forms = [table::XOR, table::XOR_S8, table::XOR_I];
 pub(crate) const IMUL: Forms = [table::IMUL, table::IMUL_S8, table::IMUL_I];
 pub(crate) const CMP: Forms = [table::CMP, table::CMP_S8, table::CMP_I];
+
+#[inline]
+pub(crate) fn plain(form: &'static Form) -> Inst {
+    Inst::new(form, Size::D)
+}
+
+/// The forms of `op`, and the condition under which it has overflowed.
+pub(crate) fn checked_forms(op: CheckedOp) -> (Forms, Cond) {
+    match op {
+        CheckedOp::SAdd => (ADD, Cond::O),
+        CheckedOp::UAdd => (ADD, Cond::B),
+        CheckedOp::SSub => (SUB, Cond::O),
+        CheckedOp::USub => (SUB, Cond::B),
+        CheckedOp::SMul | CheckedOp::UMul => (IMUL, Cond::O),
+    }
+}
+
+/// The type whose bits become a `to` in the other class of register, and the instruction that moves them.
+pub(crate) fn reinterpret_form(to: Ty) -> (Ty, Inst) {
+    match to {
+        Ty::F32 => (Ty::I32, plain(table::MOVD)),
+        Ty::F64 => (Ty::I64, quad(table::MOVQ_FROM_GPR)),
+        Ty::I32 => (Ty::F32, plain(table::MOVD_MR)),
+        _ => (Ty::F64, quad(table::MOVQ_TO_GPR)),
+    }
+}
 
 #[inline]
 pub(crate) fn with_immediate(forms: Forms, size: Size, value: i32) -> Inst {

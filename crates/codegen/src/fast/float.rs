@@ -6,14 +6,12 @@ use x86::{Cond, Inst, Mem, Reg, Rm, Size, Slot, Vex, table};
 use super::Emitter;
 use super::registers::Home;
 use crate::lir::{FloatOp, Ty, Val};
-use crate::sequences::{SCRATCH, convert_form, float_form, pop_x87_form, push_x87_form, store_form};
+use crate::sequences::{
+    SCRATCH, convert_form, float_form, plain, pop_x87_form, push_x87_form, reinterpret_form, store_form,
+};
 
 const ST0: Reg = Reg::gpr(0);
 const ST1: Reg = Reg::gpr(1);
-
-fn plain(form: &'static x86::Form) -> Inst {
-    Inst::new(form, Size::D)
-}
 
 impl Emitter<'_, '_> {
     /// Pushes a float or a signed integer onto the x87 stack.
@@ -114,12 +112,7 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn reinterpret(&mut self, to: Ty, dst: Val, a: Val) {
-        let (from, inst) = match to {
-            Ty::F32 => (Ty::I32, plain(table::MOVD)),
-            Ty::F64 => (Ty::I64, Inst::new(table::MOVQ_FROM_GPR, Size::Q)),
-            Ty::I32 => (Ty::F32, plain(table::MOVD_MR)),
-            _ => (Ty::F64, Inst::new(table::MOVQ_TO_GPR, Size::Q)),
-        };
+        let (from, inst) = reinterpret_form(to);
         let (source, reg) = (self.use_reg(a, from), self.allocate(to));
         self.out.inst(if to.is_int() { inst.reg(source).rm(reg) } else { inst.reg(reg).rm(source) });
         self.define(dst, reg);

@@ -5,7 +5,9 @@ use x86::{Cond, Form, Inst, Reg, RegSet, Rm, Size, table};
 
 use super::Emitter;
 use crate::lir::{BitOp, CheckedOp, IntOp, Test, Ty, Val};
-use crate::sequences::{ADD, AND, CMP, Forms, IMUL, OR, SCRATCH, SUB, XOR, extend_form, load_integer, with_immediate};
+use crate::sequences::{
+    ADD, AND, CMP, Forms, IMUL, OR, SCRATCH, SUB, XOR, checked_forms, extend_form, load_integer, with_immediate,
+};
 
 const RAX_AND_RDX: RegSet = RegSet::of(&[Reg::RAX, Reg::RDX]);
 
@@ -81,13 +83,7 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn checked(&mut self, op: CheckedOp, ty: Ty, dst: Val, a: Val, b: Val) {
-        let (forms, cond) = match op {
-            CheckedOp::SAdd => (ADD, Cond::O),
-            CheckedOp::UAdd => (ADD, Cond::B),
-            CheckedOp::SSub => (SUB, Cond::O),
-            CheckedOp::USub => (SUB, Cond::B),
-            CheckedOp::SMul | CheckedOp::UMul => (IMUL, Cond::O),
-        };
+        let (forms, cond) = checked_forms(op);
         if op == CheckedOp::UMul {
             self.accumulate(table::MUL, ty, (dst, Reg::RAX), a, b);
         } else {

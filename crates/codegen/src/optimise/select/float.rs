@@ -9,14 +9,12 @@ use super::{Place, Selector, Source};
 use crate::Features;
 use crate::lir::{FloatOp, Test, Ty, Val};
 use crate::optimise::machine::{Anchor, Role};
-use crate::sequences::{convert_form, float_form, load_form, pop_x87_form, push_x87_form, store_form};
+use crate::sequences::{
+    convert_form, float_form, load_form, plain, pop_x87_form, push_x87_form, reinterpret_form, store_form,
+};
 
 const ST0: Reg = Reg::gpr(0);
 const ST1: Reg = Reg::gpr(1);
-
-fn plain(form: &'static x86::Form) -> Inst {
-    Inst::new(form, Size::D)
-}
 
 /// The type as which a `ty` moves between a register and the scratch area.
 fn carrier(ty: Ty) -> Ty {
@@ -137,12 +135,7 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn reinterpret(&mut self, to: Ty, dst: Val, a: Val) {
-        let (from, inst) = match to {
-            Ty::F32 => (Ty::I32, plain(table::MOVD)),
-            Ty::F64 => (Ty::I64, Inst::new(table::MOVQ_FROM_GPR, Size::Q)),
-            Ty::I32 => (Ty::F32, plain(table::MOVD_MR)),
-            _ => (Ty::F64, Inst::new(table::MOVQ_TO_GPR, Size::Q)),
-        };
+        let (from, inst) = reinterpret_form(to);
         let dst = self.result(dst);
         if self.foldable_load(a).is_some_and(|(own, _)| own == from) {
             let memory = self.source(a, from);

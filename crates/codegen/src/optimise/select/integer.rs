@@ -9,7 +9,9 @@ use crate::Features;
 use crate::graph::swapped;
 use crate::lir::{self, Address, BitOp, CheckedOp, IntOp, Test, Ty, Val};
 use crate::optimise::machine::{Anchor, Kind, Role};
-use crate::sequences::{ADC, ADD, AND, CMP, Forms, IMUL, OR, SBB, SUB, XOR, extend_form, with_immediate};
+use crate::sequences::{
+    ADC, ADD, AND, CMP, Forms, IMUL, OR, SBB, SUB, XOR, checked_forms, extend_form, with_immediate,
+};
 
 /// An operation's forms, and the one that changes memory.
 fn forms_of(op: IntOp) -> Option<(Forms, &'static Form)> {
@@ -271,13 +273,7 @@ impl Selector<'_, '_> {
 
     /// Gives the condition under which it overflowed.
     pub(super) fn checked(&mut self, op: CheckedOp, ty: Ty, dst: Val, a: Val, b: Val) -> Cond {
-        let (forms, cond) = match op {
-            CheckedOp::SAdd => (ADD, Cond::O),
-            CheckedOp::UAdd => (ADD, Cond::B),
-            CheckedOp::SSub => (SUB, Cond::O),
-            CheckedOp::USub => (SUB, Cond::B),
-            CheckedOp::SMul | CheckedOp::UMul => (IMUL, Cond::O),
-        };
+        let (forms, cond) = checked_forms(op);
         let (result, is_flag_used) = (self.result(dst), self.uses[dst.next().index()] != 0);
         let zero = is_flag_used.then(|| self.reg(Val::ZERO, Ty::I32));
         if op == CheckedOp::UMul {
