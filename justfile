@@ -38,3 +38,16 @@ compare-with-llc first="1" count="40" level="0": tools
 # Random programs must print the same at -O0, -O2 and -O3, in the JIT and in the interpreter; and through `llc`, if given
 soak seeds="0..100000" llc="":
     LL_SEEDS={{ seeds }} {{ if llc == "" { "" } else { "LL_LLC=" + llc } }} cargo test --profile quick -p ll-tools --test generated -- --nocapture
+
+# GHC must build a working program with ll-opt and ll-c (installs Debian's ghc if there is none)
+ghc: tools
+    command -v ghc || apt-get install -y ghc
+    tools/tests/clients/ghc {{ bin }}
+
+# A C project must build under `make -j`, and to the same bytes anywhere (needs make and clang)
+make-project: tools
+    tools/tests/clients/make-project {{ bin }} {{ llvm }}/clang
+
+# A tarball and a .deb in target/dist, with manual pages and completions (needs dpkg-deb)
+dist: tools
+    tools/dist {{ bin }} target/dist

@@ -2,10 +2,12 @@
 
 mod arguments;
 mod output;
+mod progress;
 
-pub use arguments::{Threads, parse_arguments, parse_from};
+pub use arguments::{Threads, parse_arguments, parse_rewritten};
 pub use ir_load::Report;
 pub use output::{Output, output_path};
+pub use progress::stage;
 
 /// A run is short and takes memory quickly, so page faults matter; this allocator asks for huge pages.
 #[global_allocator]
@@ -13,5 +15,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Ends the process: with status 0, or with the error and status 1. Nothing is freed first, as that takes time.
 pub fn finish(result: Result<(), Report>) -> ! {
+    progress::end();
     std::process::exit(result.inspect_err(Report::print).is_err().into())
 }

@@ -1,9 +1,10 @@
-//! Output files. A regular file is written under another name and renamed when it is complete, so a failure
+//! Output files. A regular file gets its name only when it is complete, so a failure or an interruption
 //! leaves no partial file and keeps the old one.
 
+use crate::progress;
 use ir_load::Report;
 #[cfg(target_os = "linux")]
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, linkat, renameat_with};
 use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -53,6 +54,10 @@ impl Output<'_> {
 
     /// Writes the whole output with `fill`, which should write in large pieces.
     pub fn write(self, fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>) -> Result<(), Report> {
+        progress::stage("writing");
+        if self.is_terminal() {
+            progress::hide();
+        }
         let result = if self.is_stdout() {
             let mut stdout = std::io::stdout();
             fill(&mut stdout).and_then(|()| stdout.flush())
@@ -73,16 +78,36 @@ impl Output<'_> {
             return fill(&mut File::create(self.0)?);
         }
         let target = if is_link { self.0.canonicalize()? } else { self.0.into() };
-        let create = |path: &Path| File::create_new(path);
-        let mut partial =
-            tempfile::Builder::new().prefix(".ll-").make_in(target.parent().unwrap_or(Path::new("")), create)?;
-        fill(partial.as_file_mut())?;
+        let partial = write_temporary(&Path::new(".").join(target.parent().unwrap_or(Path::new(""))), fill)?;
         // Renaming over a file makes ext4 start writing the new one to disk, which takes longer than making it did.
         // After an exchange it is the old file that has the temporary name, and is removed.
         #[cfg(target_os = "linux")]
-        if renameat_with(CWD, partial.path(), CWD, &target, RenameFlags::EXCHANGE).is_ok() {
+        if renameat_with(CWD, &*partial, CWD, &target, RenameFlags::EXCHANGE).is_ok() {
             return Ok(());
         }
-        partial.persist(target).map(drop).map_err(|failure| failure.error)
+        partial.persist(target).map_err(|failure| failure.error)
     }
+}
+
+/// Writes a file in `folder`. Where the system allows, it has no name until it is complete, and so goes with the
+/// process however that ends.
+fn write_temporary(
+    folder: &Path,
+    fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>,
+) -> std::io::Result<tempfile::TempPath> {
+    let mut names = tempfile::Builder::new();
+    names.prefix(".ll-");
+    #[cfg(target_os = "linux")]
+    if let Ok(unnamed) = rustix::fs::open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from(0o666))
+        && let handle = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&unnamed))
+        && Path::new(&handle).exists()
+    {
+        let mut file = File::from(unnamed);
+        fill(&mut file)?;
+        let link = |path: &Path| Ok(linkat(CWD, &handle, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+        return Ok(names.make_in(folder, link)?.into_temp_path());
+    }
+    let mut partial = names.make_in(folder, |path| File::create_new(path))?;
+    fill(partial.as_file_mut())?;
+    Ok(partial.into_temp_path())
 }

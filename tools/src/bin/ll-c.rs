@@ -144,6 +144,7 @@ impl Arguments {
                 .stream(&options, |module, bodies| self.emit(module, bodies, || bodies.verify_all(module), output))?;
         }
         let mut module = std::mem::ManuallyDrop::new(input.load(&options)?);
+        ll_tools::stage("optimising");
         ir_opt::Pipeline::standard(ir_opt::Level::O3).run(&mut module);
         self.emit(&module, &InMemory, || Ok(()), output).map_err(|problem| input.report(&module, &problem))?
     }
@@ -161,6 +162,7 @@ impl Arguments {
         let write = if self.filetype == FileType::Asm { codegen::write_assembly } else { codegen::write_object };
         let mut fault = None;
         let mut fill = |out: &mut (dyn Write + Send)| {
+            ll_tools::stage("reading and compiling functions");
             let result = write(&context, bodies, out).and_then(|written| verify().map(|()| written));
             result.unwrap_or_else(|error| Err(std::io::Error::other(fault.insert(error).to_string())))
         };
@@ -181,6 +183,7 @@ impl Arguments {
             tempfile::tempdir().map_err(|error| failure(format!("cannot make a temporary folder: {error}")))?;
         let object = folder.path().join("module.o");
         self.compile(input, Output(&object))?;
+        ll_tools::stage("linking");
         let mut linker = std::process::Command::new("cc");
         linker.arg(object).arg("-o").arg(Path::new(".").join(path));
         self.library_folders.iter().for_each(|folder| _ = linker.arg("-L").arg(folder));

@@ -55,9 +55,6 @@ struct Arguments {
     /// Accepted for opt's sake, as are -mcpu, -mattr and -stack-alignment; no pass depends on the processor
     #[arg(long = "relocation-model", aliases = ["mcpu", "mattr", "stack-alignment"], value_name = "MODEL", allow_hyphen_values = true)]
     _target: Option<String>,
-    /// Accepted for opt's sake; `!tbaa` is always used
-    #[arg(long = "enable-tbaa", alias = "enable-new-pm", require_equals = true, num_args = 0..=1, value_name = "BOOL")]
-    _tbaa: Option<Option<String>>,
     #[command(flatten)]
     threads: Threads,
 }
@@ -113,6 +110,7 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
     let input = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?);
     let mut module = std::mem::ManuallyDrop::new(input.load(&Options::default())?);
     arguments.mtriple.iter().for_each(|triple| module.triple = triple.clone().into_bytes());
+    ll_tools::stage("optimising");
     if arguments.print_after_all || arguments.verify_each {
         pipeline.run_observed(&mut module, &mut |change| observe(arguments, change)).map_err(failure)?;
     } else {
@@ -126,5 +124,5 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
 }
 
 fn main() {
-    ll_tools::finish(run(&ll_tools::parse_from(std::env::args_os().map(as_pipeline))))
+    ll_tools::finish(run(&ll_tools::parse_rewritten(as_pipeline)))
 }
