@@ -86,14 +86,12 @@ define i32 @main() {
   ret i32 %result
 }
 ; ---
-; An early return makes no frame, variables live in registers, and division by a constant is a multiplication.
+; The test for an early return comes before the frame, and division by a constant is a multiplication.
 ; RUN: ll-c %s -o -
 ; CHECK: guarded:
 ; CHECK: test
-; CHECK: push
+; CHECK: .cfi_def_cfa
 ; CHECK: call
-; CHECK-NOT: (%rsp)
-; CHECK-NOT: (%rbp)
 ; CHECK-NOT: div
 
 declare i32 @work(i32)
@@ -112,4 +110,31 @@ late:
   %tenth = sdiv i32 %again, 10
   %sum = add i32 %result, %tenth
   ret i32 %sum
+}
+; ---
+; Variables and the fields of structs live in registers.
+; RUN: ll-c %s -o -
+; CHECK: add
+; CHECK-NOT: (%rsp)
+; CHECK-NOT: (%rbp)
+
+define i64 @triangle(i64 %n) {
+entry:
+  %state = alloca { i64, i64 }
+  %sum = getelementptr { i64, i64 }, ptr %state, i32 0, i32 1
+  store i64 %n, ptr %state
+  store i64 0, ptr %sum
+  br label %loop
+loop:
+  %left = load i64, ptr %state
+  %old = load i64, ptr %sum
+  %new = add i64 %old, %left
+  store i64 %new, ptr %sum
+  %less = sub i64 %left, 1
+  store i64 %less, ptr %state
+  %more = icmp sgt i64 %less, 0
+  br i1 %more, label %loop, label %done
+done:
+  %result = load i64, ptr %sum
+  ret i64 %result
 }
