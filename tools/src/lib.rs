@@ -3,11 +3,13 @@
 mod arguments;
 mod output;
 mod progress;
+mod version;
 
 pub use arguments::{Threads, parse_arguments, parse_rewritten};
 pub use ir_load::Report;
 pub use output::{Output, output_path};
 pub use progress::stage;
+pub use version::LlvmVersion;
 
 /// A run is short and takes memory quickly, so page faults matter; this allocator asks for huge pages.
 #[global_allocator]

@@ -148,6 +148,7 @@ impl<'m> Linker<'m> {
         let builder = std::thread::Builder::new().name("optimiser".into()).stack_size(STACK_BYTES);
         // SAFETY: the engine joins the thread before anything that it borrows goes away.
         let worker = unsafe { builder.spawn_unchecked(|| work(shared)) };
+        worker.iter().for_each(ir_core::parallel::keep_apart);
         // With no thread, the program just stays slower.
         (self.queue.is_working, self.queue.worker) =
             (worker.is_ok(), worker.ok().map(|worker| (worker, std::process::id())));

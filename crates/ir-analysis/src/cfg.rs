@@ -32,6 +32,8 @@ pub struct Predecessors {
     /// A block's predecessors are `blocks[starts[block]..starts[block + 1]]`.
     starts: Vec<u32>,
     blocks: Vec<Block>,
+    /// Each edge's source and target.
+    edges: Vec<(Block, Block)>,
 }
 
 impl Predecessors {
@@ -39,20 +41,19 @@ impl Predecessors {
     pub fn compute(&mut self, body: &Body) {
         self.starts.clear();
         self.starts.resize(body.block_count() + 1, 0);
-        for block in body.blocks() {
-            body.successors(block).for_each(|target| self.starts[target.index()] += 1);
-        }
+        // Terminators vary too much for the branch predictor, so they are looked at only once.
+        self.edges.clear();
+        body.blocks().for_each(|block| body.successors(block).for_each(|target| self.edges.push((block, target))));
+        self.edges.iter().for_each(|&(_, target)| self.starts[target.index()] += 1);
         let mut total = 0;
         for count in &mut self.starts {
             total += *count;
             *count = total;
         }
         self.blocks.resize(total as usize, Block::ENTRY);
-        for block in body.blocks() {
-            for target in body.successors(block) {
-                self.starts[target.index()] -= 1;
-                self.blocks[self.starts[target.index()] as usize] = block;
-            }
+        for &(source, target) in &self.edges {
+            self.starts[target.index()] -= 1;
+            self.blocks[self.starts[target.index()] as usize] = source;
         }
     }
 

@@ -132,5 +132,10 @@ layouts! {
     ImportedEntity = IMPORTED_ENTITY imported_entity 0 { TAG SCOPE ENTITY LINE NAME FILE ELEMENTS; }
 }
 
+/// The bit of a type's header that says that its size and offset are metadata, as they are since LLVM 21.
+pub fn sizes_are_operands(kind: NodeKind) -> u64 {
+    if kind == NodeKind::CompositeType { 4 } else { 2 }
+}
+
 /// The top bit of a unit's language says that it is a `sourceLanguageName`.
 pub const LANGUAGE_IS_NAME: u64 = 1 << 63;

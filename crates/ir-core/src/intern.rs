@@ -72,7 +72,7 @@ fn shard_of(hash: u32) -> usize {
 
 /// A shard per thread keeps the lock uncontended and one function's entries together.
 fn own_shard() -> usize {
-    rayon::current_thread_index().map_or(0, |thread| (thread + 1) % SHARDS)
+    parallel::thread_number() % SHARDS
 }
 
 impl Interner {
@@ -82,7 +82,8 @@ impl Interner {
             entries: Table::default(),
             next_id: Counter(AtomicU32::new(reserved)),
             shards: Box::default(),
-            recent: Box::new([const { AtomicU64::new(0) }; RECENT]),
+            // Made in place: on the stack it would cost page faults.
+            recent: std::iter::repeat_with(AtomicU64::default).take(RECENT).collect::<Box<_>>().try_into().expect("it has that length"),
             hasher: Default::default(),
         }
     }

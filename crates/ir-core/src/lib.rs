@@ -63,6 +63,9 @@ pub use target_types::TargetTypeInfo;
 pub use types::{FloatKind, FunctionType, StructType, Type, TypeKind, Types};
 pub use value::{Block, Const, GlobalId, Inst, Value, ValueKind};
 
+/// The release of LLVM whose IR this is.
+pub const LLVM_VERSION: u8 = 22;
+
 /// How deeply types, constants and inline metadata may nest. Readers refuse more, so that walks may recurse.
 pub const MAX_NESTING: u32 = 1000;
 

@@ -63,6 +63,8 @@ pub struct Module {
     pub ifuncs: Vec<GlobalId>,
     /// What ThinLTO knows about the module, or about others.
     pub summary: Option<Box<crate::summary::Index>>,
+    /// The release of LLVM that it is to be written for. Only `ir-downgrade` lowers it.
+    pub llvm_version: u8,
     pub(crate) data_layout: DataLayout,
     pub(crate) layouts: Table<OnceLock<Option<Layout>>>,
     pub(crate) constants: Interner,
@@ -97,6 +99,7 @@ impl Default for Module {
             aliases,
             ifuncs,
             summary: None,
+            llvm_version: crate::LLVM_VERSION,
             data_layout,
             layouts,
             constants: Interner::new(1),

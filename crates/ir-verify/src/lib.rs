@@ -125,8 +125,8 @@ pub struct Verifier {
     unlocated_calls: Mutex<Vec<(GlobalId, ir_core::Inst, GlobalId)>>,
     /// By function.
     bodies: Table<OnceLock<CheckedBody>>,
-    #[allow(clippy::vec_box, reason = "a thread takes the box, which is cheap to move")]
-    spare: Mutex<Vec<Box<body::Scratch>>>,
+    /// By [`parallel::thread_number`]. Boxes keep the threads off each other's cache lines.
+    scratch: Table<OnceLock<Box<Mutex<body::Scratch>>>>,
 }
 
 /// What every rule needs.
@@ -186,9 +186,8 @@ impl Verifier {
 
     /// Checks the body of `function`.
     pub fn check_body(&self, module: &Module, function: GlobalId, body: &Body) -> Result<(), Fault> {
-        let mut scratch = lock(&self.spare).pop().unwrap_or_default();
+        let mut scratch = lock(self.scratch.get(parallel::thread_number() as u32).get_or_init(Box::default));
         let result = body::check(Context { module, verifier: self }, function, body, &mut scratch);
-        lock(&self.spare).push(scratch);
         result.map_err(|fault| fault.locate(|problem| problem.in_global(function)))
     }
 

@@ -1,7 +1,7 @@
 //! `ll-as`: text to bitcode.
 
 use ir_load::{Input, Options, Report};
-use ll_tools::{Output, Threads};
+use ll_tools::{LlvmVersion, Output, Threads};
 use std::path::PathBuf;
 
 /// Checks LLVM IR and writes it as bitcode, as llvm-as does.
@@ -24,13 +24,18 @@ struct Arguments {
     #[arg(long)]
     disable_output: bool,
     #[command(flatten)]
+    version: LlvmVersion,
+    #[command(flatten)]
     threads: Threads,
 }
 
 fn run(arguments: &Arguments) -> Result<(), Report> {
     arguments.threads.apply();
+    let input = Input::open(&arguments.input)?;
+    let mut module = std::mem::ManuallyDrop::new(input.load(&Options::default())?);
+    arguments.version.apply(&mut module).map_err(|problem| input.report(&module, &problem))?;
     // The text is let go before the bitcode takes memory.
-    let module = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?.load(&Options::default())?);
+    drop(input);
     if arguments.disable_output {
         return Ok(());
     }

@@ -1,7 +1,7 @@
 //! `ll-dis`: bitcode to text.
 
 use ir_load::{Input, Options, Report};
-use ll_tools::{Output, Threads};
+use ll_tools::{LlvmVersion, Output, Threads};
 use std::path::PathBuf;
 
 /// Prints LLVM bitcode as text, exactly as llvm-dis does.
@@ -26,6 +26,8 @@ struct Arguments {
     /// Only read the input
     #[arg(long)]
     disable_output: bool,
+    #[command(flatten)]
+    version: LlvmVersion,
     #[command(flatten)]
     threads: Threads,
 }
@@ -56,8 +58,13 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
     }
     let count = input.module_count();
     // Seeing an invalid module is the first step in finding out what wrote it.
-    let load = |index| input.load(&Options { tolerate_invalid: true, module_index: Some(index), ..Options::default() });
-    let modules = std::mem::ManuallyDrop::new((0..count).map(load).collect::<Result<Vec<_>, _>>()?);
+    let tolerate_invalid = arguments.version.is_current();
+    let load = |index| {
+        let mut module = input.load(&Options { tolerate_invalid, module_index: Some(index), ..Options::default() })?;
+        arguments.version.apply(&mut module).map_err(|problem| input.report(&module, &problem))?;
+        Ok(module)
+    };
+    let modules = std::mem::ManuallyDrop::new((0..count).map(load).collect::<Result<Vec<_>, Report>>()?);
     for (index, module) in modules.iter().enumerate().filter(|_| !arguments.disable_output) {
         // As with llvm-dis, several modules go to `input.0.ll` and so on, or to `output.0`.
         let extension = if count > 1 { format!("{index}.ll") } else { "ll".into() };

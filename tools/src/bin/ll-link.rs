@@ -3,7 +3,7 @@
 use ir_core::parallel;
 use ir_link::{Member, Source};
 use ir_load::{Input, Options, Report};
-use ll_tools::{Output, Threads};
+use ll_tools::{LlvmVersion, Output, Threads};
 use std::path::{Path, PathBuf};
 
 /// How much IR a byte of input is taken to stand for, in the units of [`parallel`].
@@ -40,6 +40,8 @@ struct Arguments {
     /// Print no warnings about differences between the modules
     #[arg(long)]
     suppress_warnings: bool,
+    #[command(flatten)]
+    version: LlvmVersion,
     #[command(flatten)]
     threads: Threads,
 }
@@ -83,6 +85,10 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
         Report::warning("ll-link", warning).print();
     }
     linked.module.source_filename = "ll-link".into();
+    arguments.version.apply(&mut linked.module).map_err(|problem| {
+        let owner = problem.place().global.map(|id| format!(", in {}", linked.module.global_text(id)));
+        Report::error("ll-link", format!("{problem}{}", owner.unwrap_or_default()))
+    })?;
     let module = &linked.module;
     output.write(
         |out| if arguments.text { ir_text::print(module, b"ll-link", out) } else { ir_bitcode::write(module, out) },

@@ -3,7 +3,7 @@
 use ir_core::Diagnostic;
 use ir_load::{Input, Options, Report};
 use ir_opt::{Change, Level, PASSES, Pipeline};
-use ll_tools::{Output, Threads};
+use ll_tools::{LlvmVersion, Output, Threads};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -55,6 +55,8 @@ struct Arguments {
     /// Accepted for opt's sake, as are -mcpu, -mattr and -stack-alignment; no pass depends on the processor
     #[arg(long = "relocation-model", aliases = ["mcpu", "mattr", "stack-alignment"], value_name = "MODEL", allow_hyphen_values = true)]
     _target: Option<String>,
+    #[command(flatten)]
+    version: LlvmVersion,
     #[command(flatten)]
     threads: Threads,
 }
@@ -116,6 +118,7 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
     } else {
         pipeline.run(&mut module);
     }
+    arguments.version.apply(&mut module).map_err(|problem| input.report(&module, &problem))?;
     match () {
         _ if arguments.disable_output => Ok(()),
         _ if arguments.text => output.write(|out| ir_text::print(&module, input.name(), out)),

@@ -95,8 +95,10 @@ abbreviations! {
         ALLOCA = function::ALLOCA, [NUMBER, NUMBER, NUMBER, Fixed(11)], NO_TAIL;
         GEP = function::GEP, [Fixed(3), NUMBER], NUMBERS;
         BINARY = function::BINARY, [NUMBER, NUMBER, Fixed(4), Vbr(3)], NO_TAIL;
-        CAST = function::CAST, [NUMBER, NUMBER, Fixed(4), Vbr(2)], NO_TAIL;
-        COMPARE = function::COMPARE, [NUMBER, NUMBER, Fixed(6), Vbr(2)], NO_TAIL;
+        CAST = function::CAST, [NUMBER, NUMBER, Fixed(4)], NO_TAIL;
+        FLAGGED_CAST = function::CAST, [NUMBER, NUMBER, Fixed(4), Vbr(2)], NO_TAIL;
+        COMPARE = function::COMPARE, [NUMBER, NUMBER, Fixed(6)], NO_TAIL;
+        FLAGGED_COMPARE = function::COMPARE, [NUMBER, NUMBER, Fixed(6), Vbr(2)], NO_TAIL;
         EXTRACT_VALUE = function::EXTRACT_VALUE, [NUMBER, NUMBER], NO_TAIL;
         CALL = function::CALL, [NUMBER, Fixed(18)], NUMBERS;
         PHI = function::PHI, [], NUMBERS;

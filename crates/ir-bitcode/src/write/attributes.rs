@@ -26,6 +26,15 @@ pub fn write(numbering: &Numbering, writer: &mut Writer) {
     writer.exit();
 }
 
+/// The payload of `memory(...)`. LLVM 21 put `errno` where all other memory had been, and 22 added two classes.
+fn memory(effects: u64, llvm_version: u8) -> u64 {
+    match llvm_version {
+        ..21 => effects & 0x3f,
+        21 => effects & 0xff | MEMORY_VERSION,
+        _ => effects | MEMORY_VERSION,
+    }
+}
+
 fn push_attribute(numbering: &Numbering, attribute: Attribute, record: &mut Vec<u64>) {
     let (module, kind) = (numbering.module, attribute.kind());
     let code = kind.code().into();
@@ -33,8 +42,9 @@ fn push_attribute(numbering: &Numbering, attribute: Attribute, record: &mut Vec<
         AttrShape::Flag => record.extend([form::FLAG.into(), code]),
         AttrShape::Type => record.extend([form::TYPE.into(), code, numbering.ty(attribute.ty())]),
         AttrShape::Int => {
-            let version = if kind == AttrKind::Memory { MEMORY_VERSION } else { 0 };
-            record.extend([form::INTEGER.into(), code, attribute.int() | version]);
+            let value =
+                if kind == AttrKind::Memory { memory(attribute.int(), module.llvm_version) } else { attribute.int() };
+            record.extend([form::INTEGER.into(), code, value]);
         }
         AttrShape::Range => {
             record.extend([form::RANGE.into(), code]);

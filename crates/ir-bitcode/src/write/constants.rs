@@ -83,8 +83,9 @@ fn operands(numbering: &Numbering, constant: Const, id: &dyn Fn(Const) -> u64, r
             code::AGGREGATE
         }
         Constant::PtrAuth(parts) => {
-            record.extend(parts.iter().map(|&part| id(part)));
-            code::PTRAUTH
+            let (code, count) = if module.llvm_version < 22 { (code::OLD_PTRAUTH, 4) } else { (code::PTRAUTH, 5) };
+            record.extend(parts[..count].iter().map(|&part| id(part)));
+            code
         }
         Constant::DsoLocalEquivalent(function) => global(code::DSO_LOCAL_EQUIVALENT, function),
         Constant::NoCfi(function) => global(code::NO_CFI, function),
@@ -121,10 +122,17 @@ fn expression(numbering: &Numbering, expr: Expr, id: &dyn Fn(Const) -> u64, reco
         ExprOp::InsertElement => (code::INSERT_ELEMENT, &[value(0), value(1), ty(2), value(2)]),
         ExprOp::ShuffleVector => (code::RESIZING_SHUFFLE, &[ty(0), value(0), value(1), value(2)]),
         ExprOp::Gep { source, in_range } => {
-            record.extend([numbering.ty(source), FlagBits::GEP.encode(expr.flags)]);
+            let has_flags = numbering.module.llvm_version >= 19;
+            record.push(numbering.ty(source));
+            record.extend(has_flags.then(|| FlagBits::GEP.encode(expr.flags)));
             in_range.into_iter().for_each(|range| push_range(numbering.module, range, record));
             record.extend((0..expr.operands.len()).flat_map(|index| [ty(index), value(index)]));
-            return if in_range.is_some() { code::INRANGE_GEP } else { code::GEP };
+            return match (in_range, has_flags) {
+                (Some(_), _) => code::INRANGE_GEP,
+                (None, true) => code::GEP,
+                (None, false) if expr.flags.is_empty() => code::OLD_GEP,
+                (None, false) => code::OLD_INBOUNDS_GEP,
+            };
         }
     };
     record.extend_from_slice(operands);

@@ -65,6 +65,12 @@ impl Encoder<'_> {
         short.write(self.writer, &self.record);
     }
 
+    /// An LLVM that has no flags for an instruction refuses even a zero.
+    #[inline(always)]
+    fn emit_flagged(&mut self, flags: u64, plain: &Short, flagged: &Short) {
+        if flags == 0 { self.emit_short(plain) } else { self.numbers([flags]).emit_short(flagged) }
+    }
+
     #[inline(always)]
     fn emit_with_tail(&mut self, short: &Short) {
         let (fields, tail) = self.record.split_at(short.abbrev.fields.len());
@@ -103,16 +109,18 @@ impl Encoder<'_> {
                 self.typed(lhs).value(rhs).numbers(options).emit_short(short::BINARY);
             }
             Op::Cast { op, flags, value } => {
-                self.typed(value)
-                    .ty(ty)
-                    .numbers([op as u64, FlagBits::of_cast(op).encode(flags)])
-                    .emit_short(short::CAST);
+                self.typed(value).ty(ty).numbers([op as u64]).emit_flagged(
+                    FlagBits::of_cast(op).encode(flags),
+                    short::CAST,
+                    short::FLAGGED_CAST,
+                );
             }
             Op::ICmp { predicate, flags, lhs, rhs } => {
-                self.typed(lhs)
-                    .value(rhs)
-                    .numbers([predicate as u64, FlagBits::ICMP.encode(flags)])
-                    .emit_short(short::COMPARE);
+                self.typed(lhs).value(rhs).numbers([predicate as u64]).emit_flagged(
+                    FlagBits::ICMP.encode(flags),
+                    short::COMPARE,
+                    short::FLAGGED_COMPARE,
+                );
             }
             Op::Alloca { allocated, count, align, inalloca, swifterror } => {
                 let align = encode_align(Some(align));
@@ -155,10 +163,11 @@ impl Encoder<'_> {
         match self.body.op(inst) {
             Op::FNeg { flags, value } => self.typed(value).numbers([0, fast_math.encode(flags)]).emit(code::UNARY),
             Op::FCmp { predicate, flags, lhs, rhs } => {
-                self.typed(lhs)
-                    .value(rhs)
-                    .numbers([predicate as u64, fast_math.encode(flags)])
-                    .emit_short(short::COMPARE);
+                self.typed(lhs).value(rhs).numbers([predicate as u64]).emit_flagged(
+                    fast_math.encode(flags),
+                    short::COMPARE,
+                    short::FLAGGED_COMPARE,
+                );
             }
             Op::Select { flags, condition, if_true, if_false } => {
                 self.typed(if_true)

@@ -102,11 +102,21 @@ impl node_layout::Operands for FieldWriter<'_> {
 
     #[inline(always)]
     fn field(&mut self, field: Field) {
-        self.record.push(match field.ty {
+        let module = self.numbering.module;
+        // New fields come last in a record.
+        if field.since > module.llvm_version {
+            return;
+        }
+        let operand = match field.ty {
+            FieldType::Size if module.llvm_version < 21 => {
+                self.record[0] &= !node_layout::sizes_are_operands(self.node.kind());
+                self.node.get(field).as_const().and_then(|size| module.const_as_u64(size)).unwrap_or(0)
+            }
             _ if field.is_operand() => self.numbering.nullable_metadata(self.node.get(field)),
             FieldType::Signed => self.node.int(field) as i32 as u64,
             _ => self.node.int(field),
-        });
+        };
+        self.record.push(operand);
     }
 
     #[inline(always)]
@@ -117,14 +127,18 @@ impl node_layout::Operands for FieldWriter<'_> {
     #[inline(always)]
     fn optional(&mut self, field: Field, bias: u64, absent: u64) {
         let value = self.node.int(field);
-        self.record.push(if value == ABSENT { absent } else { value + bias });
+        if field.since <= self.numbering.module.llvm_version {
+            self.record.push(if value == ABSENT { absent } else { value + bias });
+        }
     }
 
     #[inline(always)]
     fn packed(&mut self, fields: &[(Field, u32)]) {
         let has_key = self.node.int(fields[0].0) != 0;
         let pack = || fields.iter().rev().fold(0, |high, &(field, width)| high << width | self.node.int(field));
-        self.record.push(if has_key { pack() } else { 0 });
+        if fields[0].0.since <= self.numbering.module.llvm_version {
+            self.record.push(if has_key { pack() } else { 0 });
+        }
     }
 
     fn language(&mut self) {

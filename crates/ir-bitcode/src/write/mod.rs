@@ -25,7 +25,7 @@ use numbering::Numbering;
 use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};
 
-const PRODUCER: &str = concat!("ir-bitcode ", env!("CARGO_PKG_VERSION"), " for LLVM22");
+const PRODUCER: &str = concat!("ir-bitcode ", env!("CARGO_PKG_VERSION"), " for LLVM");
 const MODULE_VERSION: u64 = 2;
 const NODES_PER_PART: usize = 4096;
 
@@ -41,12 +41,12 @@ impl StringTable {
     }
 }
 
-/// Writes `module`, which has been verified and holds all of its bodies, as bitcode that LLVM 22 reads.
+/// Writes `module`, which has been verified and holds all of its bodies, as bitcode for its [`Module::llvm_version`].
 pub fn write(module: &Module, out: &mut dyn Write) -> io::Result<()> {
     let (mut writer, mut strings) = (Writer::default(), StringTable::default());
     writer.raw(MAGIC);
     writer.enter(block::IDENTIFICATION, 3);
-    text_record(&mut writer, identification::PRODUCER, &[], PRODUCER.as_bytes());
+    text_record(&mut writer, identification::PRODUCER, &[], format!("{PRODUCER}{}", module.llvm_version).as_bytes());
     writer.record(identification::EPOCH, &[0]);
     writer.exit();
 

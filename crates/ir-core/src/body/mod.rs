@@ -256,6 +256,22 @@ impl Body {
         self.insts[inst.index()].ty
     }
 
+    /// The flags of an operator, cast, comparison, `getelementptr`, `phi` or `select`; none for the rest.
+    #[inline]
+    pub fn flags(&self, inst: Inst) -> Flags {
+        self.insts[inst.index()].flags()
+    }
+
+    /// Changes the [flags](Self::flags) of an instruction that has them.
+    pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
+        self.insts[inst.index()].set_flags(flags);
+    }
+
+    /// Changes the attributes and fast-math flags of a `call`, `invoke` or `callbr`.
+    pub fn set_call_options(&mut self, inst: Inst, attrs: crate::AttrList, flags: Flags) {
+        self.insts[inst.index()].set_call_options(&mut self.pool, attrs, flags);
+    }
+
     /// The instruction with its operands and options.
     #[inline(always)]
     pub fn op(&self, inst: Inst) -> Op<'_> {

@@ -142,13 +142,13 @@ impl OpenBody {
     /// The flags of an operator, cast, comparison, `getelementptr`, `phi` or `select`; none for the rest.
     #[inline]
     pub fn flags(&self, inst: Inst) -> Flags {
-        self.arrays.insts[inst.index()].flags()
+        self.arrays.flags(inst)
     }
 
     /// Changes the [flags](Self::flags) of an instruction that has them.
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
         self.edits += u64::from(self.flags(inst) != flags);
-        self.arrays.insts[inst.index()].set_flags(flags);
+        self.arrays.set_flags(inst, flags);
     }
 
     /// Words that two instructions of one opcode share if they differ at most in operands and [flags](Self::flags).

@@ -242,6 +242,11 @@ impl Packed {
         }
     }
 
+    pub fn set_call_options(&mut self, pool: &mut [u32], attrs: AttrList, flags: Flags) {
+        assert!(self.opcode.is_call());
+        (pool[self.words[0] as usize - 2], self.small) = (attrs.0, flags.bits() as u8);
+    }
+
     /// The start and length in the pool of the operands of a `phi`.
     pub fn phi_range(&mut self) -> &mut [u32; 2] {
         debug_assert_eq!(self.opcode, Opcode::Phi);

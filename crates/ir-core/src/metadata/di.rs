@@ -24,6 +24,17 @@ pub enum Family {
 }
 
 impl Family {
+    /// Whether `value` has got or changed its name since LLVM 15. Every release reads it as a number.
+    pub fn is_recent(self, value: u64) -> bool {
+        match self {
+            Self::Language => (u64::from(dwarf::DW_LANG_Kotlin)..dwarf::DW_LANG_Mips_Assembler.into()).contains(&value),
+            Self::Convention => {
+                value == dwarf::DW_CC_LLVM_DeviceKernel.into() || value >= dwarf::DW_CC_LLVM_M68kRTD.into()
+            }
+            _ => false,
+        }
+    }
+
     /// Its names, and the largest number that may be written instead of one.
     pub const fn names(self) -> (dwarf::Names, u64) {
         match self {
@@ -89,6 +100,8 @@ pub struct Field {
     pub always: bool,
     /// A number's default. That of an operand is null.
     pub default: u64,
+    /// The first LLVM that has it, if that is later than 15.
+    pub since: u8,
     pub(super) slot: u8,
 }
 
@@ -119,6 +132,10 @@ impl Field {
 
     const fn or(self, default: u32) -> Self {
         Self { default: default as u64, ..self }
+    }
+
+    const fn since(self, since: u8) -> Self {
+        Self { since, ..self }
     }
 
     const fn optional(self) -> Self {
@@ -197,7 +214,7 @@ macro_rules! nodes {
             $(#[doc = concat!("`", $name, ":`")]
             pub const $field: Field = Field {
                 name: $name, ty: FieldType::$ty $(($detail))?, slot: $slot,
-                required: false, non_null: false, always: false, default: 0,
+                required: false, non_null: false, always: false, default: 0, since: 0,
             }$(.$rule($($value)?))*;)*
         })*
     };
@@ -234,7 +251,7 @@ nodes! {
     Location "DILocation" location {
         LINE "line" Unsigned(32) @0 .always, COLUMN "column" Unsigned(16) @1, SCOPE "scope" Ref @0 .non_null.always,
         INLINED_AT "inlinedAt" Ref @1, IS_IMPLICIT_CODE "isImplicitCode" Bool @2,
-        ATOM_GROUP "atomGroup" Unsigned(64) @3, ATOM_RANK "atomRank" Unsigned(8) @5,
+        ATOM_GROUP "atomGroup" Unsigned(64) @3 .since(21), ATOM_RANK "atomRank" Unsigned(8) @5 .since(21),
     }
     // Its elements are its numbers.
     Expression "DIExpression" expression {}
@@ -261,8 +278,8 @@ nodes! {
     }
     BasicType "DIBasicType" basic_type {
         TAG "tag" Named(Tag) @0 .or(DW_TAG_base_type), NAME "name" String @0, SIZE "size" Size @1,
-        ALIGN "align" Unsigned(32) @1, DATA_SIZE "dataSize" Unsigned(32) @2, ENCODING "encoding" Named(Encoding) @3,
-        NUM_EXTRA_INHABITANTS "num_extra_inhabitants" Unsigned(32) @4, FLAGS "flags" Flags @5,
+        ALIGN "align" Unsigned(32) @1, DATA_SIZE "dataSize" Unsigned(32) @2 .since(22), ENCODING "encoding" Named(Encoding) @3,
+        NUM_EXTRA_INHABITANTS "num_extra_inhabitants" Unsigned(32) @4 .since(20), FLAGS "flags" Flags @5,
     }
     FixedPointType "DIFixedPointType" fixed_point_type {
         TAG "tag" Named(Tag) @0 .or(DW_TAG_base_type), NAME "name" String @0, SIZE "size" Size @1,
@@ -282,7 +299,7 @@ nodes! {
         ALIGN "align" Unsigned(32) @2, OFFSET "offset" Size @4, FLAGS "flags" Flags @3, EXTRA_DATA "extraData" Ref @6,
         DWARF_ADDRESS_SPACE "dwarfAddressSpace" Unsigned(32) @4 .optional, ANNOTATIONS "annotations" Ref @7,
         // A key of zero means that the type has no pointer authentication, and none of these is printed.
-        PTR_AUTH_KEY "ptrAuthKey" Unsigned(3) @6,
+        PTR_AUTH_KEY "ptrAuthKey" Unsigned(3) @6 .since(19),
         PTR_AUTH_IS_ADDRESS_DISCRIMINATED "ptrAuthIsAddressDiscriminated" Bool @7 .always,
         PTR_AUTH_EXTRA_DISCRIMINATOR "ptrAuthExtraDiscriminator" Unsigned(16) @8,
         PTR_AUTH_ISA_POINTER "ptrAuthIsaPointer" Bool @9 .always,
@@ -297,13 +314,13 @@ nodes! {
     CompositeType "DICompositeType" composite_type {
         TAG "tag" Named(Tag) @0 .required.always, NAME "name" String @2, SCOPE "scope" Ref @1, FILE "file" Ref @0,
         LINE "line" Unsigned(32) @1, BASE_TYPE "baseType" Ref @5, SIZE "size" Size @3, ALIGN "align" Unsigned(32) @2,
-        OFFSET "offset" Size @4, NUM_EXTRA_INHABITANTS "num_extra_inhabitants" Unsigned(32) @3, FLAGS "flags" Flags @4,
+        OFFSET "offset" Size @4, NUM_EXTRA_INHABITANTS "num_extra_inhabitants" Unsigned(32) @3 .since(20), FLAGS "flags" Flags @4,
         ELEMENTS "elements" Ref @6, RUNTIME_LANG "runtimeLang" Named(Language) @5, VTABLE_HOLDER "vtableHolder" Ref @7,
         TEMPLATE_PARAMS "templateParams" Ref @8, IDENTIFIER "identifier" String @9,
         DISCRIMINATOR "discriminator" Ref @10, DATA_LOCATION "dataLocation" Ref @11, ASSOCIATED "associated" Ref @12,
         ALLOCATED "allocated" Ref @13, RANK "rank" Bound @14, ANNOTATIONS "annotations" Ref @15,
-        SPECIFICATION "specification" Ref @16, ENUM_KIND "enumKind" Named(EnumKind) @6 .optional,
-        BIT_STRIDE "bitStride" Ref @17,
+        SPECIFICATION "specification" Ref @16 .since(20), ENUM_KIND "enumKind" Named(EnumKind) @6 .since(21).optional,
+        BIT_STRIDE "bitStride" Ref @17 .since(21),
     }
     SubroutineType "DISubroutineType" subroutine_type {
         FLAGS "flags" Flags @0, CC "cc" Named(Convention) @1, TYPES "types" Ref @0 .required.always,
@@ -316,8 +333,8 @@ nodes! {
     // It has either a `language:` or a `sourceLanguageName:`.
     CompileUnit "DICompileUnit" compile_unit {
         LANGUAGE "language" Named(Language) @0 .optional,
-        SOURCE_LANGUAGE_NAME "sourceLanguageName" Named(LanguageName) @2 .optional,
-        SOURCE_LANGUAGE_VERSION "sourceLanguageVersion" Unsigned(32) @4, FILE "file" Ref @0 .non_null.always,
+        SOURCE_LANGUAGE_NAME "sourceLanguageName" Named(LanguageName) @2 .since(22).optional,
+        SOURCE_LANGUAGE_VERSION "sourceLanguageVersion" Unsigned(32) @4 .since(22), FILE "file" Ref @0 .non_null.always,
         PRODUCER "producer" String @1, IS_OPTIMIZED "isOptimized" Bool @5 .always, FLAGS "flags" String @2,
         RUNTIME_VERSION "runtimeVersion" Unsigned(32) @6 .always, SPLIT_DEBUG_FILENAME "splitDebugFilename" String @3,
         EMISSION_KIND "emissionKind" Named(EmissionKind) @7 .always, ENUMS "enums" Ref @4,
@@ -334,7 +351,7 @@ nodes! {
         THIS_ADJUSTMENT "thisAdjustment" Signed @3, FLAGS "flags" Flags @4, SP_FLAGS "spFlags" SubprogramFlags @5 .always,
         UNIT "unit" Ref @5, TEMPLATE_PARAMS "templateParams" Ref @9, DECLARATION "declaration" Ref @6,
         RETAINED_NODES "retainedNodes" Ref @7, THROWN_TYPES "thrownTypes" Ref @10, ANNOTATIONS "annotations" Ref @11,
-        TARGET_FUNC_NAME "targetFuncName" String @12, KEY_INSTRUCTIONS "keyInstructions" Bool @6,
+        TARGET_FUNC_NAME "targetFuncName" String @12, KEY_INSTRUCTIONS "keyInstructions" Bool @6 .since(21),
     }
     LexicalBlock "DILexicalBlock" lexical_block {
         SCOPE "scope" Ref @1 .non_null.always, FILE "file" Ref @0, LINE "line" Unsigned(32) @0,
@@ -384,8 +401,8 @@ nodes! {
     }
     Label "DILabel" label {
         SCOPE "scope" Ref @0 .non_null.always, NAME "name" String @1 .required, FILE "file" Ref @2 .required,
-        LINE "line" Unsigned(32) @0 .required, COLUMN "column" Unsigned(16) @1, IS_ARTIFICIAL "isArtificial" Bool @2,
-        CORO_SUSPEND_IDX "coroSuspendIdx" Unsigned(32) @3 .optional,
+        LINE "line" Unsigned(32) @0 .required, COLUMN "column" Unsigned(16) @1 .since(21), IS_ARTIFICIAL "isArtificial" Bool @2 .since(21),
+        CORO_SUSPEND_IDX "coroSuspendIdx" Unsigned(32) @3 .since(21).optional,
     }
     ObjCProperty "DIObjCProperty" objc_property {
         NAME "name" String @0, FILE "file" Ref @1, LINE "line" Unsigned(32) @0, SETTER "setter" String @3,

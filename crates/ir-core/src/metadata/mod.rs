@@ -154,7 +154,7 @@ const DISTINCT: u32 = 1 << 8;
 const NUMBERS_SHIFT: u32 = 9;
 
 /// A view of one node.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Node<'a> {
     words: &'a [u32],
 }

@@ -63,7 +63,9 @@ impl Printer<'_> {
             }
             Constant::Undef(_) => self.out.text("undef"),
             Constant::Poison(_) => self.out.text("poison"),
-            _ if let Some(element) = module.splat_value(constant).filter(is_number) => {
+            _ if let Some(element) =
+                module.splat_value(constant).filter(|one| module.llvm_version >= 20 && is_number(one)) =>
+            {
                 self.out.text("splat (");
                 self.typed_constant(element);
                 self.out.byte(b')');

@@ -3,7 +3,7 @@
 use super::Printer;
 use super::numbering::in_order;
 use ir_core::di::{self, Field, FieldType, derived_type, fixed_point_type, subprogram};
-use ir_core::{Attachment, Md, MdKind, Node, NodeKind, dwarf};
+use ir_core::{Attachment, LLVM_VERSION, Md, MdKind, Node, NodeKind, dwarf};
 
 /// The `kind:` of a fixed-point type that has a numerator and denominator instead of a factor.
 const RATIONAL: u64 = 2;
@@ -196,6 +196,9 @@ impl Printer<'_> {
         match ty {
             FieldType::Bool => self.out.text(if value != 0 { "true" } else { "false" }),
             FieldType::Signed => self.out.signed((value as i32).into()),
+            FieldType::Named(family) if self.module.llvm_version < LLVM_VERSION && family.is_recent(value) => {
+                self.out.number(value)
+            }
             FieldType::Named(family) if let Some(name) = (family.names().0.name)(value as u32) => self.out.text(name),
             FieldType::Flags => {
                 let (access, inheritance) = (dwarf::DIFlagPublic, dwarf::DIFlagVirtualInheritance);

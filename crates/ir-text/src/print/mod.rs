@@ -39,7 +39,6 @@ struct Shared<'m> {
     attr_sets: Table<OnceLock<Snippet>>,
     attr_comments: Table<OnceLock<Snippet>>,
     attachment_kinds: Table<OnceLock<Snippet>>,
-    globals: Table<OnceLock<Snippet>>,
     /// The blocks of each function that a `blockaddress` names.
     block_references: Table<OnceLock<Vec<function::Reference>>>,
     has_relocations: bool,
@@ -47,19 +46,9 @@ struct Shared<'m> {
 
 impl<'m> Shared<'m> {
     fn new(module: &'m Module, numbering: Numbering) -> Self {
-        let (types, attr_sets, attr_comments, attachment_kinds, globals, block_references) = Default::default();
+        let (types, attr_sets, attr_comments, attachment_kinds, block_references) = Default::default();
         let has_relocations = module.functions.iter().any(|&id| relocations::is_relocate(module, id));
-        Self {
-            module,
-            numbering,
-            types,
-            attr_sets,
-            attr_comments,
-            attachment_kinds,
-            globals,
-            block_references,
-            has_relocations,
-        }
+        Self { module, numbering, types, attr_sets, attr_comments, attachment_kinds, block_references, has_relocations }
     }
 }
 
@@ -83,9 +72,9 @@ impl<'m> Printer<'m> {
     #[inline(always)]
     fn cached(&mut self, cache: &OnceLock<Snippet>, print: impl FnOnce(&mut Self)) {
         let snippet = cache.get_or_init(|| {
-            let mut printer = Self::new(self.shared);
-            print(&mut printer);
-            Snippet::new(printer.out.finish())
+            let start = self.out.len();
+            print(self);
+            self.out.cut(start)
         });
         self.out.snippet(snippet);
     }
@@ -129,13 +118,11 @@ impl<'m> Printer<'m> {
 
     #[inline]
     fn global_name(&mut self, id: GlobalId) {
-        self.cached(self.shared.globals.get(id.index() as u32), |p| {
-            p.out.byte(b'@');
-            match p.module.name(id) {
-                [] => p.out.number(p.shared.numbering.global_number(id)),
-                name => p.out.name(name),
-            }
-        });
+        self.out.byte(b'@');
+        match self.module.name(id) {
+            [] => self.out.number(self.shared.numbering.global_number(id)),
+            name => self.out.name(name),
+        }
     }
 
     /// Each item, with `, ` between them.

@@ -243,10 +243,24 @@ impl Numbering {
             module[id].body().into_iter().for_each(|body| scanner.body(module, body));
             std::mem::take(&mut scanner.found)
         });
-        let mut numbering = Self { node_numbers: vec![0; module.metadata.node_limit()], ..Self::default() };
-        numbering.number_nodes(module, &mentions);
-        numbering.find_structs(module, &mentions);
+        let of_nodes = || {
+            let mut numbering = Self { node_numbers: vec![0; module.metadata.node_limit()], ..Self::default() };
+            numbering.number_nodes(module, &mentions);
+            numbering
+        };
+        let (Self { nodes, node_numbers, nodes_hold_types, .. }, rest) =
+            parallel::join(weight, of_nodes, || Self::without_nodes(module, &mentions));
+        let mut numbering = Self { nodes, node_numbers, nodes_hold_types, ..rest };
+        if nodes_hold_types {
+            numbering.find_structs(module, &mentions);
+        }
+        numbering
+    }
 
+    /// Everything else, on the guess that nodes hold no types.
+    fn without_nodes(module: &Module, mentions: &[Mentions]) -> Self {
+        let mut numbering = Self::default();
+        numbering.find_structs(module, mentions);
         let own_groups = module.in_numbering_order().map(|id| match &module[id].kind {
             ir_core::GlobalKind::Variable(variable) => variable.attrs,
             ir_core::GlobalKind::Function(function) => module.attrs.function(function.attrs),

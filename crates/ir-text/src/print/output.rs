@@ -12,14 +12,6 @@ pub struct Snippet {
     length: usize,
 }
 
-impl Snippet {
-    pub fn new(mut text: Vec<u8>) -> Self {
-        let length = text.len();
-        text.resize(length.max(SHORT), 0);
-        Self { padded: text.into(), length }
-    }
-}
-
 /// The digits of a number below 10⁸, the first in the lowest byte, and how many they are.
 #[inline(always)]
 pub fn decimal(value: u64) -> (u64, usize) {
@@ -47,6 +39,15 @@ impl Output {
 
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// Takes away what has been printed since `start`.
+    pub fn cut(&mut self, start: usize) -> Snippet {
+        let length = self.len() - start;
+        self.0.resize(start + length.max(SHORT), 0);
+        let padded = self.0[start..].into();
+        self.0.truncate(start);
+        Snippet { padded, length }
     }
 
     pub fn with_vec(&mut self, append: impl FnOnce(&mut Vec<u8>)) {

@@ -3,92 +3,17 @@
 //! Every call takes a `weight`, roughly the bytes of IR text that the job corresponds to. Light jobs run on the
 //! calling thread alone, so small inputs start no threads.
 
+mod pool;
+
+pub use pool::{end_threads, keep_apart, prepare, set_threads, thread_number, threads};
+
+use pool::{WEIGHT_PER_THREAD, run_workers};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Condvar, Mutex, PoisonError};
 
-const WEIGHT_PER_THREAD: usize = 48 << 10;
-/// Enough for recursion to [`crate::MAX_NESTING`] in an unoptimised build.
-const STACK_BYTES: usize = 16 << 20;
 /// How many finished buffers may wait for their turn in [`write_in_order`].
 const BACKLOG: usize = 16;
-/// How long a thread with nothing to do keeps looking before it sleeps.
-const WAKEFULNESS: Duration = Duration::from_millis(3);
-
-static THREADS: OnceLock<usize> = OnceLock::new();
-static POOL: Mutex<Option<Arc<rayon::ThreadPool>>> = Mutex::new(None);
-
-/// Sets the number of threads, the caller's included. It has no effect once parallel work has begun.
-pub fn set_threads(count: usize) {
-    THREADS.get_or_init(|| count.max(1));
-}
-
-/// The number of threads: by default, one per available core.
-pub fn threads() -> usize {
-    *THREADS.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
-}
-
-/// The pool, and how many of its threads a job deserves; none if it deserves none.
-fn helpers(items: usize, weight: usize) -> Option<(Arc<rayon::ThreadPool>, usize)> {
-    let wanted = items.min(weight / WEIGHT_PER_THREAD);
-    if wanted < 2 || threads() < 2 {
-        return None;
-    }
-    let build = || rayon::ThreadPoolBuilder::new().num_threads(threads() - 1).stack_size(STACK_BYTES).build().ok();
-    let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
-    *pool = pool.take().or_else(|| build().map(Arc::new));
-    Some((pool.clone()?, wanted.min(threads()) - 1))
-}
-
-/// Lets the other threads end, for a process that is about to run someone else's program. Later work starts new ones.
-pub fn end_threads() {
-    POOL.lock().unwrap_or_else(PoisonError::into_inner).take();
-}
-
-/// Starts the threads for work of this `weight` that is coming, so that they are running when it does.
-pub fn prepare(weight: usize) {
-    helpers(usize::MAX, weight).into_iter().for_each(|(pool, count)| stay_awake(&pool, count));
-}
-
-/// Has `count` threads look for work for a little while. Jobs follow each other within a millisecond or so, and
-/// waking a thread can take longer than that, or leave it queued on the core that woke it.
-fn stay_awake(pool: &rayon::ThreadPool, count: usize) {
-    static AWAKE: AtomicUsize = AtomicUsize::new(0);
-    while AWAKE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |awake| (awake < count).then_some(awake + 1)).is_ok()
-    {
-        pool.spawn(|| {
-            let mut last_job = Instant::now();
-            while last_job.elapsed() < WAKEFULNESS {
-                match rayon::yield_now() {
-                    Some(rayon::Yield::Executed) => last_job = Instant::now(),
-                    _ => std::thread::yield_now(),
-                }
-            }
-            AWAKE.fetch_sub(1, Ordering::Relaxed);
-        });
-    }
-}
-
-/// Runs `work` on the calling thread and on as many others as the job deserves.
-fn run_workers(items: usize, weight: usize, work: impl Fn() + Sync) {
-    let Some((pool, count)) = helpers(items, weight) else { return work() };
-    stay_awake(&pool, count);
-    let finished = AtomicUsize::new(0);
-    pool.in_place_scope(|scope| {
-        for _ in 0..count {
-            scope.spawn(|_| {
-                work();
-                finished.fetch_add(1, Ordering::Relaxed);
-            });
-        }
-        work();
-        let start = Instant::now();
-        while finished.load(Ordering::Relaxed) < count && start.elapsed() < WAKEFULNESS {
-            std::thread::yield_now();
-        }
-    });
-}
 
 /// Calls `work` for each index below `count`. Each thread has its own state, made once by `init`.
 pub fn map_range<S, R: Send>(
@@ -131,6 +56,18 @@ pub fn map<T: Sync, S, R: Send>(
     work: impl Fn(&mut S, &T) -> R + Sync,
 ) -> Vec<R> {
     map_range(items.len(), weight, init, |state, index| work(state, &items[index]))
+}
+
+/// Calls both, at the same time if the job deserves it.
+pub fn join<A: Send, B: Send>(
+    weight: usize,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let (mut a, mut b) = (None, None);
+    let jobs: Vec<Box<dyn FnOnce() + Send>> = vec![Box::new(|| a = Some(first())), Box::new(|| b = Some(second()))];
+    map_owned(jobs, weight, |_, job| job());
+    a.zip(b).expect("both jobs have run")
 }
 
 /// Hands each item, with its index, over to `work`.
