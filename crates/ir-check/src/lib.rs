@@ -79,9 +79,9 @@ pub fn instrument(input: &'static Input, options: &Options, watch: &Watch) -> Re
             only => Ok(only),
         });
     let traced = traced.transpose()?;
-    let mut moves = ir_core::HashMap::default();
-    for id in module.definitions() {
-        let Some(body) = module.take_body(id) else { continue };
+    let weight = ir_core::BodySource::weight(&ir_core::InMemory, &module);
+    let bodies = module.definitions().into_iter().filter_map(|id| Some((id, module.take_body(id)?))).collect();
+    let rewritten = ir_core::parallel::map_owned(bodies, weight, |_, (id, body): (GlobalId, ir_core::Body)| {
         let written = body.inst_count();
         let mut code = emit::Code::new(&module, id, body.into());
         if !module.attrs.has(
@@ -96,8 +96,11 @@ pub fn instrument(input: &'static Input, options: &Options, watch: &Watch) -> Re
                 instrument::function(&mut code, written, module.name(id) == watch.entry.as_bytes());
             }
         }
-        moves.insert(id, code.body.closed_blocks());
-        let body = code.body.close(&module);
+        (id, code.body.closed_blocks(), code.body.close(&module))
+    });
+    let mut moves = ir_core::HashMap::default();
+    for (id, blocks, body) in rewritten {
+        moves.insert(id, blocks);
         module.set_body(id, body);
     }
     module.adopt_late_declarations();

@@ -83,7 +83,11 @@ impl Interner {
             next_id: Counter(AtomicU32::new(reserved)),
             shards: Box::default(),
             // Made in place: on the stack it would cost page faults.
-            recent: std::iter::repeat_with(AtomicU64::default).take(RECENT).collect::<Box<_>>().try_into().expect("it has that length"),
+            recent: std::iter::repeat_with(AtomicU64::default)
+                .take(RECENT)
+                .collect::<Box<_>>()
+                .try_into()
+                .expect("it has that length"),
             hasher: Default::default(),
         }
     }

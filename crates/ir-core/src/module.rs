@@ -69,6 +69,7 @@ pub struct Module {
     pub(crate) layouts: Table<OnceLock<Option<Layout>>>,
     pub(crate) constants: Interner,
     pub(crate) has_removed_exprs: std::sync::atomic::AtomicBool,
+    pub(crate) has_block_addresses: std::sync::atomic::AtomicBool,
     globals: Vec<Global>,
     /// Declarations made through `&self`; their ids follow those of `globals`.
     late_globals: boxcar::Vec<Global>,
@@ -104,6 +105,7 @@ impl Default for Module {
             layouts,
             constants: Interner::new(1),
             has_removed_exprs: false.into(),
+            has_block_addresses: false.into(),
             globals,
             late_globals,
             late_by_name,

@@ -63,7 +63,7 @@ impl Module {
     /// Brings each `blockaddress` up to date with [`crate::OpenBody::closed_blocks`] of the functions in `moves`.
     /// The address of an erased block becomes 1, as in LLVM.
     pub fn move_block_addresses(&mut self, moves: &HashMap<GlobalId, Vec<Option<Block>>>) {
-        if moves.is_empty() {
+        if moves.is_empty() || !self.has_block_addresses.load(std::sync::atomic::Ordering::Relaxed) {
             return;
         }
         self.replace_constants(|module, constant| {

@@ -82,7 +82,9 @@ fn plan(module: &Module, id: GlobalId) -> Option<(u8, Plan)> {
         {
             (since, Plan::Library(format!("{stem}{suffix}")))
         }
-        // Their operands were of a type of their own.
+        // The operands of these were of other types.
+        _ if stem.starts_with("x86.") && stem.contains(".vpdp") => (22, Plan::Refuse(22)),
+        _ if stem.starts_with("x86.avx512bf16.") => (16, Plan::Refuse(16)),
         _ if stem.starts_with("x86.")
             && signature.params.iter().chain([&signature.result]).any(|&ty| is_mmx(module, ty)) =>
         {

@@ -70,15 +70,20 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
     for (place, path) in arguments.inputs.iter().chain(&arguments.overrides).enumerate() {
         inputs.extend(open(path)?.into_iter().map(|input| (place, input)));
     }
-    let load = |(): &mut (), &(place, ref input): &(usize, Input)| {
+    let load = |&(place, ref input): &(usize, Input)| {
         let source = Source::new(String::from_utf8_lossy(input.name()), input.load(&Options::default())?);
         let (only_needed, internalize) = (arguments.only_needed && place > 0, arguments.internalize && place > 0);
         Ok(Source { only_needed, internalize, overrides: place >= arguments.inputs.len(), ..source })
     };
-    let weight = inputs.iter().map(|(_, input)| input.bytes().len() * WEIGHT_PER_BYTE).sum();
-    let mut sources = std::mem::ManuallyDrop::new(
-        parallel::map(&inputs, weight, || (), load).into_iter().collect::<Result<Vec<_>, Report>>()?,
-    );
+    let weight_of = |(_, input): &(usize, Input)| input.bytes().len() * WEIGHT_PER_BYTE;
+    let weight: usize = inputs.iter().map(weight_of).sum();
+    parallel::prepare(weight);
+    // Each input gets one thread, unless it is so much of the whole that it needs them all.
+    let load_small =
+        |(): &mut (), input: &_| (weight_of(input) < weight / (2 * parallel::threads())).then(|| load(input));
+    let small = parallel::map(&inputs, weight, || (), load_small);
+    let all = small.into_iter().zip(inputs.iter()).map(|(loaded, input)| loaded.unwrap_or_else(|| load(input)));
+    let mut sources = std::mem::ManuallyDrop::new(all.collect::<Result<Vec<_>, Report>>()?);
     let mut linked =
         std::mem::ManuallyDrop::new(ir_link::link(&mut sources).map_err(|problem| Report::error("ll-link", problem))?);
     for warning in linked.warnings.iter().filter(|_| !arguments.suppress_warnings) {

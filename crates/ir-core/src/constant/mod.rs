@@ -467,6 +467,7 @@ impl Module {
 
     /// `blockaddress`. The block is not checked against the function's body, which may not be loaded yet.
     pub fn const_block_address(&self, function: GlobalId, block: Block) -> Const {
+        self.has_block_addresses.store(true, std::sync::atomic::Ordering::Relaxed);
         self.intern_constant(BLOCK_ADDRESS, self[function].ty, &[function.0, block.0], &[])
     }
 

@@ -1,7 +1,8 @@
 //! The threads. A whole run may take a few milliseconds, so they must be at work within a fraction of one.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,11 @@ const WAKEFULNESS: Duration = Duration::from_millis(3);
 
 static THREADS: OnceLock<usize> = OnceLock::new();
 static POOL: Mutex<Option<Pool>> = Mutex::new(None);
+
+thread_local! {
+    /// Whether this thread is sharing a job. The others are then busy too, so a job within it is not shared.
+    static IS_SHARING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Threads start only when a job deserves them, as starting many takes longer than a light job does.
 struct Pool {
@@ -83,7 +89,7 @@ pub fn thread_number() -> usize {
 /// The pool, and how many of its threads a job deserves; none if it deserves none.
 fn helpers(items: usize, weight: usize) -> Option<(Arc<rayon::ThreadPool>, usize)> {
     let wanted = items.min(weight / WEIGHT_PER_THREAD);
-    if wanted < 2 || threads() < 2 {
+    if wanted < 2 || IS_SHARING.get() || threads() < 2 {
         return None;
     }
     let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
@@ -99,7 +105,8 @@ pub fn end_threads() {
 /// Starts the threads for work of this `weight` that is coming, so that they are running when it does.
 pub fn prepare(weight: usize) {
     let Some((pool, count)) = helpers(usize::MAX, weight) else { return };
-    pool.spawn(move || warm_heap(((4 << 20) + weight / 3).min(32 << 20)));
+    static WARMED: Once = Once::new();
+    WARMED.call_once(|| pool.spawn(move || warm_heap(((4 << 20) + weight / 3).min(32 << 20))));
     stay_awake(&pool, count);
 }
 
@@ -138,6 +145,11 @@ pub(super) fn run_workers(items: usize, weight: usize, work: impl Fn() + Sync) {
     let Some((pool, count)) = helpers(items, weight) else { return work() };
     stay_awake(&pool, count);
     let finished = AtomicUsize::new(0);
+    let work = || {
+        IS_SHARING.set(true);
+        work();
+        IS_SHARING.set(false);
+    };
     pool.in_place_scope(|scope| {
         for _ in 0..count {
             scope.spawn(|_| {
