@@ -1,7 +1,4 @@
-//! `ll-i`: runs IR, with a JIT or an interpreter.
-//!
-//! Rust's own `main` would ignore `SIGPIPE` and catch foreign exceptions, and the program would see both.
-#![no_main]
+//! From the command line to the program's exit.
 
 use codegen::Features;
 use exec::{Engine, Source};
@@ -206,7 +203,6 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
     load(arguments, &paths.map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?, &[])
 }
 
-#[unsafe(no_mangle)]
-extern "C-unwind" fn main() -> i32 {
+pub fn main() -> ! {
     ll_tools::finish(run(&ll_tools::parse_arguments()))
 }
