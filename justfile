@@ -39,6 +39,20 @@ compare-with-llc first="1" count="40" level="0": tools
 soak seeds="0..100000" llc="":
     LL_SEEDS={{ seeds }} {{ if llc == "" { "" } else { "LL_LLC=" + llc } }} cargo test --profile quick -p ll-tools --test generated -- --nocapture
 
+# Fuzz one of the parsers, `text`, `bitcode` or `assembly`, and all that follows it (installs cargo-fuzz; needs c++)
+fuzz kind seconds="1200": tools
+    command -v cargo-fuzz || cargo install --locked cargo-fuzz
+    tools/fuzz/run {{ bin }} {{ kind }} {{ seconds }}
+
+# Time and memory must grow linearly on extreme modules (needs python3, and some gigabytes of memory and disk)
+scale pattern="" share="1": tools
+    tools/tests/scale {{ bin }} '{{ pattern }}' {{ share }}
+
+# Programs written with --llvm-version must run through llc 15, 16 and 19 (installs Debian's if there are none)
+older-llvm +modules="testdata/hello.ll": tools
+    for n in 15 16 19; do [ -x /usr/lib/llvm-$n/bin/llc ] || apt-get install -y llvm-$n; done
+    tools/tests/clients/older-llvm {{ bin }} "15 16 19" {{ modules }}
+
 # GHC must build a working program with ll-opt and ll-c (installs Debian's ghc if there is none)
 ghc: tools
     command -v ghc || apt-get install -y ghc

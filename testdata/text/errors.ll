@@ -84,3 +84,5 @@ define void @f() {
   call void @llvm.nothing() ; ERROR: is not an intrinsic
   ret void
 }
+; ---
+declare void @f() "key"="a\00b" ; ERROR: an attribute cannot hold a zero byte

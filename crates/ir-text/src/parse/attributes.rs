@@ -86,7 +86,13 @@ impl Parser<'_, '_> {
     fn attribute(&mut self, place: AttrPlaces) -> Result<bool> {
         let at = self.offset();
         let attribute = match self.peek() {
-            b'"' => Attribute::string(self.symbol()?, if self.eat(b'=') { self.symbol()? } else { Default::default() }),
+            b'"' => {
+                let (key, value) = (self.symbol()?, if self.eat(b'=') { self.symbol()? } else { Default::default() });
+                if [key, value].iter().any(|&text| self.module.symbols[text].contains(&0)) {
+                    return Err(error_at(at, "an attribute cannot hold a zero byte").with_help("bitcode ends it there"));
+                }
+                Attribute::string(key, value)
+            }
             b'a'..=b'z' => {
                 let Some(kind) = self.keyword(AttrKind::from_keyword) else { return Ok(false) };
                 let old_or_moved =
