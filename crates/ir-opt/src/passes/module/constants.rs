@@ -23,12 +23,10 @@ pub fn simplify_variables(module: &mut Module) {
             variable.is_constant = true;
         }
     }
-    for id in module
-        .definitions()
-        .into_iter()
-        .filter(|&id| is_optimised(module, id) && is_unread.contains(&true))
-        .collect::<Vec<_>>()
-    {
+    if !is_unread.contains(&true) {
+        return;
+    }
+    for id in module.definitions().into_iter().filter(|&id| is_optimised(module, id)).collect::<Vec<_>>() {
         let Some(mut body) = module.take_body(id) else { continue };
         let is_dead = |&inst: &ir_core::Inst| {
             body.opcode(inst) == Opcode::Store
