@@ -37,7 +37,7 @@ compare-with-llc first="1" count="40" level="0": tools
 
 # Random programs must print the same at -O0, -O2 and -O3, in the JIT and in the interpreter; and through `llc`, if given
 soak seeds="0..100000" llc="":
-    LL_SEEDS={{ seeds }} {{ if llc == "" { "" } else { "LL_LLC=" + llc } }} cargo test --profile quick -p ll-tools --test generated -- --nocapture
+    LL_SEEDS={{ seeds }} {{ if llc == "" { "" } else { "LL_LLC=" + llc } }} cargo test --profile quick -p ll-tools --test generated -- --nocapture every_way
 
 # Fuzz one of the parsers, `text`, `bitcode` or `assembly`, and all that follows it (installs cargo-fuzz; needs c++)
 fuzz kind seconds="1200": tools

@@ -153,6 +153,27 @@ impl Sym {
         self.push_name(module, out);
         quote_from(out, start);
     }
+
+    /// Whether GNU as would misread the name in an operand, though in quotes. There it goes by another, which a
+    /// `.weakref` declares.
+    pub(crate) fn needs_stand_in(self, module: &Module) -> bool {
+        let Self::Global(id) = self else { return false };
+        let name = module.name(id);
+        // That directive reads `\n` as a newline, which a label does not.
+        name.iter().fold(false, |any, byte| any | matches!(byte, b',' | b'@' | b';' | b'%' | b'"' | b'\\'))
+            && !name.contains(&b'\n')
+    }
+
+    /// Appends the symbol as an operand or a datum refers to it.
+    pub(crate) fn push_reference(self, module: &Module, out: &mut Vec<u8>) {
+        match self {
+            Self::Global(id) if self.needs_stand_in(module) => {
+                out.extend_from_slice(b".L.quoted.");
+                push_number(out, id.index());
+            }
+            _ => self.push_spelling(module, out),
+        }
+    }
 }
 
 /// Puts the name at `out[start..]` in quotes if it needs them.

@@ -3,6 +3,7 @@
 //! `LL_SEEDS=first..end` chooses the programs, and `LL_LLC` names an `llc` to compare with too. A program that
 //! differs is left in Cargo's temporary folder, beside a version that prints every value as it is computed.
 
+mod formats;
 mod function;
 mod operations;
 mod types;

@@ -182,8 +182,8 @@ impl<'a> Writer<'a> {
         let needs_mention = |sym: &Sym| match *sym {
             Sym::Global(id) => {
                 let global = &module[id];
-                (global.linkage == Linkage::ExternWeak || global.visibility != Visibility::Default)
-                    && !is_emitted(module, id)
+                let is_plain = global.linkage != Linkage::ExternWeak && global.visibility == Visibility::Default;
+                (!is_plain && !is_emitted(module, id)) || sym.needs_stand_in(module)
             }
             Sym::Block(..) => true,
             Sym::Named(_) => false,
@@ -305,8 +305,13 @@ impl<'a> Writer<'a> {
         self.flush(stream, out);
         let loose = self.loose();
         for sym in by_name(&loose.referenced) {
+            if sym.needs_stand_in(module) {
+                stream.text("\t.weakref\t");
+                sym.push_reference(module, &mut stream.bytes);
+                stream.about(", ", sym, "\n");
+            }
             match sym {
-                Sym::Global(id) => stream.declare(id),
+                Sym::Global(id) if !is_emitted(module, id) => stream.declare(id),
                 // Nothing can jump there, so any address but null will do.
                 Sym::Block(function, _) if !loose.defined_blocks.contains(&sym) => {
                     stream.about("\t.set\t", sym, ", ");

@@ -223,7 +223,7 @@ impl<'a> Stream<'a> {
             self.relocs.push(Reloc { offset: 0, kind, sym, addend: 0 });
             let print = |stream: &mut Self| {
                 stream.print(&inst, &mut |out| {
-                    sym.push_spelling(module, out);
+                    sym.push_reference(module, out);
                     out.extend_from_slice(kind.modifier().as_bytes());
                 })
             };
@@ -359,11 +359,11 @@ impl<'a> Stream<'a> {
             return self.int(0, kind.width());
         }
         self.data_directive(kind.width());
-        sym.push_spelling(self.module, &mut self.bytes);
+        sym.push_reference(self.module, &mut self.bytes);
         self.text(kind.modifier());
         if let Some(minus) = minus {
             self.bytes.push(b'-');
-            minus.push_spelling(self.module, &mut self.bytes);
+            minus.push_reference(self.module, &mut self.bytes);
         } else if let RelocKind::Relative(_) = kind {
             self.text("-.");
         }

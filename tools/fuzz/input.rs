@@ -19,13 +19,15 @@ fn wrap(assembly: &[u8]) -> [String; 2] {
     [format!("module asm \"{text}\""), format!("define i32 @f(i32 %x, ptr %p) {{ {call} ret i32 %r }}")]
 }
 
-/// Both forms of what was read must be read again.
-fn write(module: &Module) {
+/// Both forms of what was read must be read again, though damaged bitcode can have names that text cannot.
+fn write(module: &Module, was_bitcode: bool) {
     let (mut text, mut bitcode) = (Vec::new(), Vec::new());
     ir_text::print(module, b"input", &mut text).unwrap();
     ir_bitcode::write(module, &mut bitcode).unwrap();
-    if let Err(problem) = load(&bitcode, Options::default()) {
-        panic!("the bitcode that was written is refused: {problem}");
+    for (form, bytes) in [("text", text), ("bitcode", bitcode)].into_iter().skip(was_bitcode.into()) {
+        if let Err(problem) = load(&bytes, Options::default()) {
+            panic!("the {form} that was written is refused: {problem}");
+        }
     }
 }
 
@@ -39,7 +41,7 @@ fn compile(module: &Module, optimises: bool) {
 
 fn run(bytes: &[u8]) {
     let Ok(mut module) = load(bytes, Options::default()) else { return };
-    write(&module);
+    write(&module, str::from_utf8(bytes).is_err());
     if ir_downgrade::downgrade(&mut module, ir_downgrade::OLDEST_VERSION).is_ok() {
         ir_bitcode::write(&module, &mut std::io::sink()).unwrap();
     }
