@@ -53,6 +53,10 @@ older-llvm +modules="testdata/hello.ll": tools
     for n in 15 16 19; do [ -x /usr/lib/llvm-$n/bin/llc ] || apt-get install -y llvm-$n; done
     tools/tests/clients/older-llvm {{ bin }} "15 16 19" {{ modules }}
 
+# Time the tools beside LLVM's, and print the tables of docs/performance.md (needs python3, clang and LLVM 22)
+bench pattern="": tools
+    tools/bench/run {{ bin }} {{ llvm }} '{{ pattern }}'
+
 # GHC must build a working program with ll-opt and ll-c (installs Debian's ghc if there is none)
 ghc: tools
     command -v ghc || apt-get install -y ghc

@@ -1,8 +1,10 @@
 //! The threads. A whole run may take a few milliseconds, so they must be at work within a fraction of one.
 
+use std::any::Any;
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError, RwLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -11,6 +13,8 @@ pub(super) const WEIGHT_PER_THREAD: usize = 48 << 10;
 const STACK_BYTES: usize = 16 << 20;
 /// How long a thread with nothing to do keeps looking before it sleeps.
 const WAKEFULNESS: Duration = Duration::from_millis(3);
+/// How long a thread that has finished its share of a job waits for the others before it sleeps.
+const PATIENCE: Duration = Duration::from_millis(2);
 
 static THREADS: OnceLock<usize> = OnceLock::new();
 static POOL: Mutex<Option<Pool>> = Mutex::new(None);
@@ -140,27 +144,50 @@ fn stay_awake(pool: &rayon::ThreadPool, count: usize) {
     }
 }
 
-/// Runs `work` on the calling thread and on as many others as the job deserves.
+/// Work that other threads may join for as long as it is offered. One that is late, because other processes have its
+/// core, is not waited for.
+struct Offer {
+    /// A thread holds this for reading while it works.
+    work: RwLock<Option<&'static (dyn Fn() + Sync)>>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl Offer {
+    fn join(&self) {
+        let offered = self.work.read().unwrap_or_else(PoisonError::into_inner);
+        let Some(work) = *offered else { return };
+        IS_SHARING.set(true);
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
+            *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
+        }
+        IS_SHARING.set(false);
+    }
+
+    /// Waits for those who have joined, and lets no more in.
+    fn withdraw(&self) {
+        // They are about to finish, and to sleep or yield would give the core away for much longer.
+        let start = Instant::now();
+        while self.work.try_write().is_err() && start.elapsed() < PATIENCE {
+            std::hint::spin_loop();
+        }
+        *self.work.write().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+}
+
+/// Runs `work` on the calling thread and on as many others as the job deserves, if they come in time.
 pub(super) fn run_workers(items: usize, weight: usize, work: impl Fn() + Sync) {
     let Some((pool, count)) = helpers(items, weight) else { return work() };
     stay_awake(&pool, count);
-    let finished = AtomicUsize::new(0);
-    let work = || {
-        IS_SHARING.set(true);
-        work();
-        IS_SHARING.set(false);
-    };
-    pool.in_place_scope(|scope| {
-        for _ in 0..count {
-            scope.spawn(|_| {
-                work();
-                finished.fetch_add(1, Ordering::Relaxed);
-            });
-        }
-        work();
-        let start = Instant::now();
-        while finished.load(Ordering::Relaxed) < count && start.elapsed() < WAKEFULNESS {
-            std::thread::yield_now();
-        }
-    });
+    // SAFETY: the reference is used only under the offer's lock, and `withdraw` takes it back before `work` is gone.
+    // Nothing in between unwinds, as `join` catches the panics of `work`.
+    let work = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(&work) };
+    let offer = Arc::new(Offer { work: RwLock::new(Some(work)), panic: Mutex::new(None) });
+    for offer in std::iter::repeat_n(offer.clone(), count) {
+        pool.spawn(move || offer.join());
+    }
+    offer.join();
+    offer.withdraw();
+    if let Some(panic) = offer.panic.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        resume_unwind(panic);
+    }
 }
