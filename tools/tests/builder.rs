@@ -2,7 +2,8 @@
 
 use ir_core::build::{Builder, CSignature, CType, Label, Operand};
 use ir_core::{
-    AsmFlags, BinaryOp, CastOp, FloatPredicate, GlobalId, InMemory, IntPredicate, Module, Ordering, RmwOp, Type,
+    AsmFlags, AttrKind, Attribute, BinaryOp, CastOp, FloatPredicate, GlobalId, InMemory, IntPredicate, Module,
+    Ordering, RmwOp, Type,
 };
 use std::process::Command;
 
@@ -103,6 +104,41 @@ fn each_kind_of_instruction_is_valid() -> Result {
     b.tail_call(signature, b.address(f), &[result, p])?;
     assert_eq!(b.block_of(slot)?, entry);
     assert!(text(&b.finish()?)?.contains("@origin = global %pair { i32 1, double 2.500000e+00 }"));
+    Ok(())
+}
+
+#[test]
+fn funclets_and_attributes_are_valid() -> Result {
+    let mut b = Builder::new("test");
+    let (f, personality) =
+        (b.add_function("f", Type::PTR, &[Type::I32], false)?, b.add_function("unwind", Type::I32, &[], true)?);
+    let ([n], signature) = (b.parameters(f)[..].try_into()?, b.module()[f].value_type);
+    b.set_personality(f, personality)?;
+    b.add_function_attribute(f, Attribute::flag(AttrKind::Cold))?;
+    b.add_result_attribute(f, Attribute::flag(AttrKind::NonNull))?;
+    b.add_parameter_attribute(f, 0, Attribute::flag(AttrKind::NoUndef))?;
+    start(&mut b, f)?;
+    let [dispatch, catch, clean, end] =
+        ["dispatch", "catch", "clean", "end"].map(|name| b.add_block(f, name).expect("@f is a function"));
+    let bytes = b.dynamic_alloca(Type::I8, b.i32(1))?;
+    b.replace_operand(bytes, b.i32(1), n)?;
+    b.invoke(signature, b.address(f), &[n], end, dispatch)?;
+    b.position_at_end(dispatch)?;
+    let switch = b.catch_switch(None, &[catch], Some(clean))?;
+    b.position_at_end(catch)?;
+    let caught = b.catch_pad(switch, &[bytes])?;
+    b.catch_ret(caught, end)?;
+    b.position_at_end(clean)?;
+    let pad = b.cleanup_pad(None, &[])?;
+    b.cleanup_ret(pad, None)?;
+    b.position_at_end(end)?;
+    b.ret(bytes)?;
+    let printed = text(&b.finish()?)?;
+    for wanted in
+        ["define nonnull ptr @f(i32 noundef %0)", "{ cold }", "alloca i8, i32 %0", "[label %catch] unwind label %clean"]
+    {
+        assert!(printed.contains(wanted), "{wanted} is not in {printed}");
+    }
     Ok(())
 }
 

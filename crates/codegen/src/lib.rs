@@ -16,6 +16,7 @@ pub mod graph;
 mod jit;
 pub mod lir;
 mod lower;
+mod operands;
 mod optimise;
 mod output;
 mod sequences;

@@ -15,6 +15,7 @@ use std::ops::Range;
 use ir_core::{Block, Const};
 use x86::{Cond, Form, Reg, RegSet, Segment, Size};
 
+use crate::operands::operands;
 use crate::{Features, RelocKind, Sym};
 
 /// A machine type.
@@ -497,39 +498,9 @@ impl Function {
     /// Calls `visit` with each value that `inst` reads; [`Val::NONE`] may be among them.
     #[inline(always)]
     pub fn each_operand(&self, inst: &Inst, mut visit: impl FnMut(Val)) {
-        macro_rules! visit { ($($val:expr),*) => {{ $(visit($val);)* }} }
-        match *inst {
-            Inst::Block(_) | Inst::Location(_) | Inst::DebugValue { .. } => {}
-            Inst::Receive(_) | Inst::ReadRegister { .. } | Inst::Trap => {}
-            Inst::Copy { a, .. }
-            | Inst::Bits { a, .. }
-            | Inst::Extend { a, .. }
-            | Inst::Convert { a, .. }
-            | Inst::Reinterpret { a, .. }
-            | Inst::GrowStack { a, .. }
-            | Inst::SetStackPointer { a }
-            | Inst::Table { a, .. }
-            | Inst::JumpIndirect { a, .. } => visit(a),
-            Inst::Int { a, b, .. } | Inst::Checked { a, b, .. } | Inst::Float { a, b, .. } => visit!(a, b),
-            Inst::Compare { test, .. } | Inst::Branch { test, .. } => visit!(test.a, test.b),
-            Inst::Select { test, a, b, .. } => visit!(test.a, test.b, a, b),
-            Inst::Machine { a, b, c, .. } | Inst::CompareExchange { a, b, pointer: c, .. } => visit!(a, b, c),
-            Inst::Lea { address, .. } | Inst::Load { address, .. } => visit!(address.base, address.index),
-            Inst::MaskedStore { a, mask, address, .. } => visit!(a, mask, address.base, address.index),
-            Inst::Store { a, address, .. }
-            | Inst::Exchange { a, address, .. }
-            | Inst::MaskedLoad { mask: a, address, .. } => {
-                visit!(a, address.base, address.index)
-            }
-            Inst::Call(index) | Inst::TailCall(index) => {
-                let call = &self.calls[index as usize];
-                self.transfers[call.args.range()].iter().for_each(|arg| visit(arg.val));
-                if let Callee::Indirect(pointer) = call.callee {
-                    visit(pointer);
-                }
-            }
-            Inst::Jump { args, .. } => self.jump_args[args.range()].iter().for_each(|&arg| visit(arg)),
-            Inst::Return(results) => self.transfers[results.range()].iter().for_each(|result| visit(result.val)),
+        // A debugger's interest in a value must not change the code.
+        if !matches!(inst, Inst::DebugValue { .. }) {
+            operands!(self, inst, |val: &Val| visit(*val));
         }
     }
 }

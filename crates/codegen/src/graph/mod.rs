@@ -257,38 +257,7 @@ impl Function {
     /// Replaces each value that `inst` reads, in it or in the side tables. [`Val::NONE`] may be among them.
     #[inline(always)]
     pub fn map_operands(&mut self, inst: &mut Inst, mut map: impl FnMut(Val) -> Val) {
-        macro_rules! map { ($($val:expr),*) => {{ $($val = map($val);)* }} }
-        match inst {
-            Inst::Block(_) | Inst::Location(_) | Inst::Receive(_) | Inst::ReadRegister { .. } | Inst::Trap => {}
-            Inst::Copy { a, .. }
-            | Inst::DebugValue { a, .. }
-            | Inst::Bits { a, .. }
-            | Inst::Extend { a, .. }
-            | Inst::Convert { a, .. }
-            | Inst::Reinterpret { a, .. }
-            | Inst::GrowStack { a, .. }
-            | Inst::SetStackPointer { a }
-            | Inst::Table { a, .. }
-            | Inst::JumpIndirect { a, .. } => map!(*a),
-            Inst::Int { a, b, .. } | Inst::Checked { a, b, .. } | Inst::Float { a, b, .. } => map!(*a, *b),
-            Inst::Compare { test, .. } | Inst::Branch { test, .. } => map!(test.a, test.b),
-            Inst::Select { test, a, b, .. } => map!(test.a, test.b, *a, *b),
-            Inst::Machine { a, b, c, .. } | Inst::CompareExchange { a, b, pointer: c, .. } => map!(*a, *b, *c),
-            Inst::Lea { address, .. } | Inst::Load { address, .. } => map!(address.base, address.index),
-            Inst::MaskedStore { a, mask, address, .. } => map!(*a, *mask, address.base, address.index),
-            Inst::Store { a, address, .. }
-            | Inst::Exchange { a, address, .. }
-            | Inst::MaskedLoad { mask: a, address, .. } => map!(*a, address.base, address.index),
-            Inst::Call(index) | Inst::TailCall(index) => {
-                let call = &mut self.calls[*index as usize];
-                self.transfers[call.args.range()].iter_mut().for_each(|arg| map!(arg.val));
-                if let Callee::Indirect(pointer) = &mut call.callee {
-                    map!(*pointer);
-                }
-            }
-            Inst::Jump { args, .. } => self.jump_args[args.range()].iter_mut().for_each(|arg| map!(*arg)),
-            Inst::Return(results) => self.transfers[results.range()].iter_mut().for_each(|result| map!(result.val)),
-        }
+        crate::operands::operands!(self, inst, |val: &mut Val| *val = map(*val), mut);
     }
 
     /// Appends `inst`, and makes it the definition of its results.

@@ -298,15 +298,6 @@ impl<'a> Op<'a> {
             Ret(_) | Br(_) | CondBr { .. } | Switch { .. } | IndirectBr { .. } | Invoke { .. } | CallBr { .. }
         ) || matches!(self, Resume(_) | Unreachable | CleanupRet { .. } | CatchRet { .. } | CatchSwitch { .. })
     }
-
-    /// The same kind of call, with the same destinations, made to `call` instead.
-    pub fn with_call(self, call: Call<'a>) -> Self {
-        match self {
-            Self::Invoke { normal, unwind, .. } => Self::Invoke { call, normal, unwind },
-            Self::CallBr { default, indirect, .. } => Self::CallBr { call, default, indirect },
-            _ => Self::Call(call),
-        }
-    }
 }
 
 impl super::Body {

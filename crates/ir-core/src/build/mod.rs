@@ -47,6 +47,7 @@ pub use c_abi::{CSignature, CType};
 
 use crate::{
     Block, Const, DataLayout, Diagnostic, GlobalId, HashMap, Inst, Md, Module, Op, Opcode, OpenBody, Type, Value,
+    parallel,
 };
 
 /// The result of a step that can be refused.
@@ -143,15 +144,20 @@ impl Builder {
 
     /// Ends the work. Every block must have its terminator, and every `phi` an entry for each edge.
     pub fn finish(mut self) -> Result<Module> {
-        let mut moves = HashMap::default();
-        for id in self.module.functions.clone() {
-            let Some(open) = self.bodies.remove(&id) else { continue };
+        /// In the units of [`parallel`].
+        const WEIGHT_PER_INSTRUCTION: usize = 32;
+        let open: Vec<_> = self.module.functions.iter().filter_map(|id| self.bodies.remove_entry(id)).collect();
+        let weight = open.iter().map(|(_, body)| body.inst_limit() * WEIGHT_PER_INSTRUCTION).sum();
+        let closed = parallel::map_owned(open, weight, |_, (id, open)| {
             self.check_complete(id, &open).map_err(|problem| problem.in_global(id))?;
             let blocks = open.closed_blocks();
-            if !blocks.iter().enumerate().all(|(index, &block)| block == Some(Block::new(index))) {
-                moves.insert(id, blocks);
-            }
-            let body = open.close(&self.module);
+            let have_moved = !blocks.iter().enumerate().all(|(index, &block)| block == Some(Block::new(index)));
+            Result::Ok((id, have_moved.then_some(blocks), open.close(&self.module)))
+        });
+        let mut moves = HashMap::default();
+        for result in closed {
+            let (id, blocks, body) = result?;
+            moves.extend(blocks.map(|blocks| (id, blocks)));
             self.module.set_body(id, body);
         }
         self.module.move_block_addresses(&moves);

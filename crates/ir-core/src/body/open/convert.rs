@@ -39,19 +39,22 @@ impl From<Body> for OpenBody {
     }
 }
 
-/// Hands out names that differ from each other.
+type Name = smallvec::SmallVec<[u8; 24]>;
+
+/// Hands out names that differ from each other. Each is kept with the last suffix that was tried on it.
 #[derive(Default)]
-struct Names(HashMap<Vec<u8>, u32>);
+struct Names(HashMap<Name, u32>);
 
 impl Names {
-    fn claim(&mut self, wanted: &[u8]) -> Vec<u8> {
-        let mut name = wanted.to_vec();
-        while self.0.contains_key(&name) {
-            let count = self.0.entry_ref(wanted).or_default();
+    fn claim(&mut self, wanted: &[u8]) -> Name {
+        let mut name = Name::from_slice(wanted);
+        while self.0.try_insert(name.clone(), 0).is_err() {
+            let count = self.0.get_mut(wanted).expect("it was the first to be tried");
             *count += 1;
-            name = [wanted, b".", count.to_string().as_bytes()].concat();
+            name.truncate(wanted.len());
+            name.push(b'.');
+            name.extend_from_slice(itoa::Buffer::new().format(*count).as_bytes());
         }
-        self.0.insert(name.clone(), 0);
         name
     }
 }
