@@ -111,6 +111,8 @@ define i32 @main() {
 ; RUN: ll-c -filetype=exe %s 2>&1; echo "status $?"; test ! -e case
 ; CHECK: could not link
 ; CHECK: status 1
+; RUN: echo "old program" > kept; ll-c -filetype=exe %s -o kept; cat kept
+; CHECK: old program
 ; RUN: ll-c -filetype=exe %s -Llib -lanswer && ./case
 ; EXIT: 42
 declare i32 @answer()

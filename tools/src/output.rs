@@ -71,6 +71,16 @@ impl Output<'_> {
         }
     }
 
+    /// Makes it a copy of the file at `source`, with its permissions.
+    pub fn copy_from(self, source: &Path) -> Result<(), Report> {
+        self.write(|out| std::io::copy(&mut File::open(source)?, out).map(drop))?;
+        if !self.is_replaced_whole() {
+            return Ok(());
+        }
+        let copied = source.metadata().and_then(|source| std::fs::set_permissions(self.0, source.permissions()));
+        copied.map_err(|error| Report::error(self.0.display(), format!("cannot set its permissions: {error}")))
+    }
+
     fn write_file(self, fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>) -> std::io::Result<()> {
         let is_link = self.0.is_symlink();
         // Devices, pipes and links to files that are not there yet can only be written in place.

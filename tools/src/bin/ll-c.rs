@@ -181,16 +181,20 @@ impl Arguments {
         let failure = |problem: String| Report::error(path.display(), problem);
         let folder =
             tempfile::tempdir().map_err(|error| failure(format!("cannot make a temporary folder: {error}")))?;
-        let object = folder.path().join("module.o");
+        // A linker that fails removes its output, so it is not given the user's.
+        let [object, program] = ["module.o", "program"].map(|name| folder.path().join(name));
         self.compile(input, Output(&object))?;
         ll_tools::stage("linking");
         let mut linker = std::process::Command::new("cc");
-        linker.arg(object).arg("-o").arg(Path::new(".").join(path));
-        self.library_folders.iter().for_each(|folder| _ = linker.arg("-L").arg(folder));
+        linker.arg(object).arg("-o").arg(&program);
+        self.library_folders.iter().for_each(|folder| _ = linker.arg("-L").arg(Path::new(".").join(folder)));
         linker.args(self.libraries.iter().map(|library| format!("-l{library}"))).arg("-lm");
         linker.args((self.relocation_model == RelocationModel::Static).then_some("-no-pie"));
         let status = linker.status().map_err(|error| failure(format!("cannot run `cc` to link it: {error}")))?;
-        if status.success() { Ok(()) } else { Err(failure("`cc` could not link it".into())) }
+        if !status.success() {
+            return Err(failure("`cc` could not link it".into()));
+        }
+        Output(path).copy_from(&program)
     }
 }
 
