@@ -326,8 +326,13 @@ pub trait BodySource: Sync {
         scratch: &'a mut Body,
     ) -> Result<&'a Body, Diagnostic>;
 
-    /// The size of all bodies, as a weight for [`crate::parallel`].
-    fn weight(&self, module: &Module) -> usize;
+    /// The size of the body of `global`, if it has one, as a weight for [`crate::parallel`].
+    fn weight_of(&self, module: &Module, global: GlobalId) -> usize;
+
+    /// The weight of all bodies.
+    fn weight(&self, module: &Module) -> usize {
+        module.functions.iter().map(|&function| self.weight_of(module, function)).sum()
+    }
 }
 
 /// The bodies that a module holds itself.
@@ -339,7 +344,7 @@ impl BodySource for InMemory {
         module[function].body().ok_or_else(|| Diagnostic::new("the function's body is not loaded").in_global(function))
     }
 
-    fn weight(&self, module: &Module) -> usize {
-        module.functions.iter().filter_map(|&id| module[id].body()).map(|body| body.inst_count() * 48).sum()
+    fn weight_of(&self, module: &Module, global: GlobalId) -> usize {
+        module[global].body().map_or(0, |body| body.inst_count() * 48)
     }
 }

@@ -103,8 +103,8 @@ impl BodySource for Bodies<'_> {
         Ok(scratch)
     }
 
-    fn weight(&self, module: &Module) -> usize {
-        self.reader.source().weight(module)
+    fn weight_of(&self, module: &Module, global: GlobalId) -> usize {
+        self.reader.source().weight_of(module, global)
     }
 }
 
@@ -178,10 +178,9 @@ impl<'a> Bodies<'a> {
     /// Verifies every body that has not been loaded yet, in parallel, and then the module as a whole.
     pub fn verify_all(&self, module: &Module) -> Result<(), Diagnostic> {
         let mut remaining = module.definitions();
-        let total = remaining.len().max(1);
         remaining.retain(|function| !self.verified[function.index()].load(Ordering::Relaxed));
-        let weight = self.weight(module) / total * remaining.len();
-        let results = parallel::map(&remaining, weight, Body::default, |body, &function| {
+        let weigh = |&function: &GlobalId| self.weight_of(module, function);
+        let results = parallel::map_uneven(&remaining, weigh, Body::default, |body, &function| {
             self.load(module, function, body).map(drop)
         });
         results.into_iter().collect::<Result<(), _>>()?;
@@ -267,7 +266,8 @@ impl<'a> Bodies<'a> {
             };
             let attempt = || {
                 verifies.then(|| self.check_module(module)).transpose()?;
-                let bodies = parallel::map(&functions, self.weight(module), Body::default, load)
+                let weigh = |&function: &GlobalId| self.weight_of(module, function);
+                let bodies = parallel::map_uneven(&functions, weigh, Body::default, load)
                     .into_iter()
                     .collect::<Result<Vec<_>, _>>()?;
                 verifies.then(|| self.verify_all(module)).transpose().map(|_| bodies)

@@ -115,8 +115,8 @@ impl BodySource for Bodies<'_> {
         self.decode(module, function, scratch).map(|()| &*scratch)
     }
 
-    fn weight(&self, _: &Module) -> usize {
-        self.tables.definitions.iter().flatten().map(|definition| weight(definition.block)).sum()
+    fn weight_of(&self, _: &Module, global: GlobalId) -> usize {
+        self.tables.definitions.get(global.index()).copied().flatten().map_or(0, |definition| weight(definition.block))
     }
 }
 

@@ -9,11 +9,15 @@ pub use pool::{end_threads, keep_apart, prepare, set_threads, thread_number, thr
 
 use pool::{WEIGHT_PER_THREAD, run_workers};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 /// How many finished buffers may wait for their turn in [`write_in_order`].
 const BACKLOG: usize = 16;
+/// Threads take runs of neighbouring items, which keeps the counter quiet and each thread's reads sequential.
+const RUNS_PER_THREAD: usize = 128;
+const LONGEST_RUN: usize = 256;
 
 /// Calls `work` for each index below `count`. Each thread has its own state, made once by `init`.
 pub fn map_range<S, R: Send>(
@@ -26,26 +30,54 @@ pub fn map_range<S, R: Send>(
         let mut state = init();
         return (0..count).map(|index| work(&mut state, index)).collect();
     }
-    // Runs of neighbours keep the counter quiet and each thread's reads sequential.
-    let run = (count / (threads() * 128)).clamp(1, 256);
+    let run = (count / (threads() * RUNS_PER_THREAD)).clamp(1, LONGEST_RUN);
+    let runs: Vec<_> = (0..count).step_by(run).map(|start| start..count.min(start + run)).collect();
+    map_runs(&runs, weight, init, work)
+}
+
+/// Calls `work` for each index in `runs`, which are begun in their order and together cover a range from zero.
+fn map_runs<S, R: Send>(
+    runs: &[Range<usize>],
+    weight: usize,
+    init: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, usize) -> R + Sync,
+) -> Vec<R> {
     let (next, finished) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    run_workers(count, weight, || {
-        let (mut state, mut runs) = (init(), Vec::new());
-        loop {
-            let start = next.fetch_add(run, Ordering::Relaxed);
-            if start >= count {
-                break;
-            }
-            let results: Vec<R> = (start..count.min(start + run)).map(|index| work(&mut state, index)).collect();
-            runs.push((start, results));
+    run_workers(runs.len(), weight, || {
+        let (mut state, mut own) = (init(), Vec::new());
+        while let Some(run) = runs.get(next.fetch_add(1, Ordering::Relaxed)) {
+            own.push((run.start, run.clone().map(|index| work(&mut state, index)).collect::<Vec<R>>()));
         }
-        finished.lock().unwrap_or_else(PoisonError::into_inner).append(&mut runs);
+        finished.lock().unwrap_or_else(PoisonError::into_inner).append(&mut own);
     });
-    let mut runs = finished.into_inner().unwrap_or_else(PoisonError::into_inner);
-    runs.sort_unstable_by_key(|&(start, _)| start);
-    let mut results = Vec::with_capacity(count);
-    runs.into_iter().for_each(|(_, mut run)| results.append(&mut run));
+    let mut finished = finished.into_inner().unwrap_or_else(PoisonError::into_inner);
+    finished.sort_unstable_by_key(|&(start, _)| start);
+    let mut results = Vec::with_capacity(runs.iter().map(Range::len).sum());
+    finished.into_iter().for_each(|(_, mut run)| results.append(&mut run));
     results
+}
+
+/// Like [`map`], for items that each have their own weight. The heavy ones are begun first, so that no thread is left
+/// working on one alone at the end.
+pub fn map_uneven<T: Sync, S, R: Send>(
+    items: &[T],
+    weigh: impl Fn(&T) -> usize,
+    init: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, &T) -> R + Sync,
+) -> Vec<R> {
+    let total: usize = items.iter().map(&weigh).sum();
+    let share = if total < 2 * WEIGHT_PER_THREAD { usize::MAX } else { total.div_ceil(threads() * RUNS_PER_THREAD) };
+    let (mut runs, mut start, mut weight) = (Vec::new(), 0, 0);
+    for (end, item) in (1..).zip(items) {
+        weight += weigh(item);
+        if weight >= share || end - start == LONGEST_RUN || end == items.len() {
+            runs.push((start..end, weight / share / 2));
+            (start, weight) = (end, 0);
+        }
+    }
+    runs.sort_by_key(|&(_, heaviness)| std::cmp::Reverse(heaviness));
+    let runs: Vec<_> = runs.into_iter().map(|(run, _)| run).collect();
+    map_runs(&runs, total, init, |state, index| work(state, &items[index]))
 }
 
 /// Calls `work` for each item, as [`map_range`] does.

@@ -136,7 +136,11 @@ fn stay_awake(pool: &rayon::ThreadPool, count: usize) {
             while last_job.elapsed() < WAKEFULNESS {
                 match rayon::yield_now() {
                     Some(rayon::Yield::Executed) => last_job = Instant::now(),
-                    _ => std::thread::yield_now(),
+                    _ => {
+                        // A pause leaves more of a shared core to its other thread than a system call does.
+                        (0..256).for_each(|_| std::hint::spin_loop());
+                        std::thread::yield_now();
+                    }
                 }
             }
             AWAKE.fetch_sub(1, Ordering::Relaxed);

@@ -201,8 +201,8 @@ impl BodySource for TextBodies<'_> {
         result.map(|()| &*scratch).map_err(|error| error.in_global(function))
     }
 
-    fn weight(&self, _: &Module) -> usize {
-        self.names.global_texts.iter().map(globals::GlobalText::body_length).sum()
+    fn weight_of(&self, _: &Module, global: GlobalId) -> usize {
+        self.names.global_texts.get(global.index()).map_or(0, globals::GlobalText::body_length)
     }
 }
 

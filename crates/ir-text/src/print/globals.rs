@@ -29,11 +29,12 @@ impl Printer<'_> {
             self.out.quoted(line.strip_suffix(b"\n").unwrap_or(line));
             self.out.byte(b'\n');
         }
-        self.out.text_if(!numbering.structs.is_empty(), "\n");
-        for &ty in &numbering.structs {
+        self.out.text_if(!numbering.structs(module).is_empty(), "\n");
+        for &ty in numbering.structs(module) {
             self.ty(ty);
             self.out.text(" = type ");
-            self.out.with_vec(|out| spelling::push_struct_body(out, module, ty, &|ty| numbering.type_number(ty)));
+            self.out
+                .with_vec(|out| spelling::push_struct_body(out, module, ty, &|ty| numbering.type_number(module, ty)));
             self.out.byte(b'\n');
         }
         for comdat in numbering.comdats.iter().map(|id| module.comdats[id.0 as usize]) {

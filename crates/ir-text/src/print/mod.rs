@@ -102,7 +102,9 @@ impl<'m> Printer<'m> {
     #[inline(never)]
     fn uncommon_type(&mut self, ty: Type) {
         self.cached(self.shared.types.get(ty.index() as u32), |p| {
-            p.out.with_vec(|out| spelling::push_type(out, p.module, ty, &|ty| p.shared.numbering.type_number(ty)));
+            p.out.with_vec(|out| {
+                spelling::push_type(out, p.module, ty, &|ty| p.shared.numbering.type_number(p.module, ty))
+            });
         });
     }
 

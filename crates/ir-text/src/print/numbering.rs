@@ -8,6 +8,7 @@ use ir_core::{
     Attachment, AttrList, AttrSet, AttrShape, Body, ComdatId, Const, Constant, ExprOp, GlobalId, HashMap, Inst, Md,
     MdKind, Module, NodeKind, Op, Opcode, Type, parallel,
 };
+use std::sync::OnceLock;
 
 /// A set of small numbers.
 #[derive(Default)]
@@ -221,6 +222,11 @@ impl TypeFinder {
     }
 }
 
+struct Structs {
+    all: Vec<Type>,
+    numbers: HashMap<Type, usize>,
+}
+
 #[derive(Default)]
 pub struct Numbering {
     /// The numbered nodes, in order.
@@ -229,9 +235,9 @@ pub struct Numbering {
     node_numbers: Vec<u32>,
     pub groups: Vec<AttrSet>,
     group_numbers: HashMap<AttrSet, u32>,
-    /// Identified structs: those without names, then the others.
-    pub structs: Vec<Type>,
-    struct_numbers: HashMap<Type, usize>,
+    mentions: Vec<Mentions>,
+    /// Found on demand, since other threads can print meanwhile unless they meet one without a name.
+    structs: OnceLock<Structs>,
     global_numbers: HashMap<GlobalId, u32>,
     pub comdats: Vec<ComdatId>,
     nodes_hold_types: bool,
@@ -250,17 +256,11 @@ impl Numbering {
         };
         let (Self { nodes, node_numbers, nodes_hold_types, .. }, rest) =
             parallel::join(weight, of_nodes, || Self::without_nodes(module, &mentions));
-        let mut numbering = Self { nodes, node_numbers, nodes_hold_types, ..rest };
-        if nodes_hold_types {
-            numbering.find_structs(module, &mentions);
-        }
-        numbering
+        Self { nodes, node_numbers, nodes_hold_types, mentions, ..rest }
     }
 
-    /// Everything else, on the guess that nodes hold no types.
     fn without_nodes(module: &Module, mentions: &[Mentions]) -> Self {
         let mut numbering = Self::default();
-        numbering.find_structs(module, mentions);
         let own_groups = module.in_numbering_order().map(|id| match &module[id].kind {
             ir_core::GlobalKind::Variable(variable) => variable.attrs,
             ir_core::GlobalKind::Function(function) => module.attrs.function(function.attrs),
@@ -322,9 +322,9 @@ impl Numbering {
         }
     }
 
-    fn find_structs(&mut self, module: &Module, mentions: &[Mentions]) {
+    fn find_structs(&self, module: &Module) -> Structs {
         let mut finder = TypeFinder { search_nodes: self.nodes_hold_types, ..TypeFinder::default() };
-        let mut mentions = mentions.iter();
+        let mut mentions = self.mentions.iter();
         for global in module.in_numbering_order().map(|id| &module[id]) {
             finder.ty(module, global.value_type);
             let function = global.as_function();
@@ -344,8 +344,12 @@ impl Numbering {
             module.types.as_struct(*ty).and_then(|structure| structure.name).is_some_and(|name| name.is_empty())
         };
         let (unnamed, named): (Vec<Type>, Vec<Type>) = finder.structs.into_iter().partition(is_unnamed);
-        self.struct_numbers = unnamed.iter().copied().zip(0..).collect();
-        self.structs = [unnamed, named].concat();
+        Structs { numbers: unnamed.iter().copied().zip(0..).collect(), all: [unnamed, named].concat() }
+    }
+
+    /// Identified structs: those without names, then the others.
+    pub fn structs(&self, module: &Module) -> &[Type] {
+        &self.structs.get_or_init(|| self.find_structs(module)).all
     }
 
     #[inline]
@@ -357,8 +361,9 @@ impl Numbering {
         self.group_numbers.get(&set).copied()
     }
 
-    pub fn type_number(&self, ty: Type) -> usize {
-        self.struct_numbers.get(&ty).copied().unwrap_or(self.struct_numbers.len())
+    pub fn type_number(&self, module: &Module, ty: Type) -> usize {
+        let numbers = &self.structs.get_or_init(|| self.find_structs(module)).numbers;
+        numbers.get(&ty).copied().unwrap_or(numbers.len())
     }
 
     pub fn global_number(&self, id: GlobalId) -> u32 {

@@ -97,7 +97,7 @@ pub fn write_object(
         Ok((section, Output::Variable(stream.bytes.clone(), stream.relocs.clone())))
     };
     let outputs: Vec<Result<_, Diagnostic>> =
-        parallel::map(&globals, bodies.weight(module), || Compiler::new(context), compile);
+        parallel::map_uneven(&globals, |&id| bodies.weight_of(module, id), || Compiler::new(context), compile);
 
     let mut builder = Builder::new(module);
     if !module.inline_asm.is_empty() {
