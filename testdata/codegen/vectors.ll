@@ -90,3 +90,22 @@ define i64 @count(i64 %x) {
   %count = call i64 @llvm.ctpop(i64 %x)
   ret i64 %count
 }
+; ---
+; The lanes beside one that is put into zeros stay zeros, whatever lay above it in its register.
+; PROGRAM
+; OUT: ffffffff
+@format = constant [5 x i8] c"%lx\0A\00"
+declare i32 @printf(ptr, ...)
+
+define i64 @widen(i64 %word) {
+  %low = trunc i64 %word to i32
+  %lanes = insertelement <2 x i32> zeroinitializer, i32 %low, i32 0
+  %whole = bitcast <2 x i32> %lanes to i64
+  ret i64 %whole
+}
+
+define i32 @main() {
+  %whole = call i64 @widen(i64 -1)
+  call i32 (ptr, ...) @printf(ptr @format, i64 %whole)
+  ret i32 0
+}

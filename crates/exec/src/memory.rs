@@ -75,7 +75,16 @@ impl Memory {
                 room >> 20
             )));
         }
-        let region = Mapping::new(CODE_BYTES + SPARE_DATA_BYTES + (variable_bytes as usize).next_multiple_of(PAGE))?;
+        let len = CODE_BYTES + SPARE_DATA_BYTES + (variable_bytes as usize).next_multiple_of(PAGE);
+        // libgcc takes a function whose address has 32 low zeros for a discarded one, and will not unwind it.
+        let mut unfit = Vec::new();
+        let region = loop {
+            let region = Mapping::new(len)?;
+            if region.start.next_multiple_of(1 << 32) >= region.start + CODE_BYTES {
+                break region;
+            }
+            unfit.push(region);
+        };
         let start = region.start;
         region.protect(start..start + CODE_BYTES, libc::PROT_NONE)?;
         Ok(Self { region, tail: Vec::new(), tail_start: start, committed: start, data_end: start + CODE_BYTES })
@@ -145,5 +154,18 @@ impl Memory {
         self.tail.drain(..whole_pages);
         (self.tail_start, self.committed) = (self.tail_start + whole_pages, end);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_code_lies_at_a_multiple_of_four_gibibytes() {
+        let all: Vec<_> = (0..64).map(|index| Memory::new(index << 22).unwrap()).collect();
+        for start in all.iter().map(|memory| memory.region.start) {
+            assert_eq!((start - 1) >> 32, (start + CODE_BYTES - 1) >> 32);
+        }
     }
 }

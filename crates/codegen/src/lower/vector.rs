@@ -80,11 +80,6 @@ impl Lower<'_> {
     fn insert_into_chunk(&self, vector: Vector, chunk: Val, element: Operand, at: u32) -> Val {
         let low = || self.bitcast(element, self.module.types.vector(vector.element, 1, false)).val;
         match (vector.bits, at) {
-            (32 | 64, 0)
-                if chunk == Val::ZERO && vector.element.as_float().is_none() && self.known(element.val).is_none() =>
-            {
-                low()
-            }
             _ if self.moves_lanes(vector) => {
                 let form = [table::PINSRB, table::PINSRW, table::PINSRD, table::PINSRQ][size_index(vector)];
                 self.simd(form, chunk, element.val, at as u8)
