@@ -148,12 +148,18 @@ impl Builder {
         const WEIGHT_PER_INSTRUCTION: usize = 32;
         let open: Vec<_> = self.module.functions.iter().filter_map(|id| self.bodies.remove_entry(id)).collect();
         let weight = open.iter().map(|(_, body)| body.inst_limit() * WEIGHT_PER_INSTRUCTION).sum();
-        let closed = parallel::map_owned(open, weight, |_, (id, open)| {
-            self.check_complete(id, &open).map_err(|problem| problem.in_global(id))?;
-            let blocks = open.closed_blocks();
-            let have_moved = !blocks.iter().enumerate().all(|(index, &block)| block == Some(Block::new(index)));
-            Result::Ok((id, have_moved.then_some(blocks), open.close(&self.module)))
-        });
+        // They are freed on this thread, as the system's allocator is slow to take them back from another.
+        let closed = parallel::map(
+            &open,
+            weight,
+            || (),
+            |(), &(id, ref open)| {
+                self.check_complete(id, open).map_err(|problem| problem.in_global(id))?;
+                let blocks = open.closed_blocks();
+                let have_moved = !blocks.iter().enumerate().all(|(index, &block)| block == Some(Block::new(index)));
+                Result::Ok((id, have_moved.then_some(blocks), open.close(&self.module)))
+            },
+        );
         let mut moves = HashMap::default();
         for result in closed {
             let (id, blocks, body) = result?;
