@@ -132,7 +132,7 @@ impl Blocks<'_> {
     const BYTES: usize = 128 << 10;
 
     fn fill(file: &File, fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>) -> std::io::Result<()> {
-        let mut blocks = Blocks { file, pending: Vec::with_capacity(Self::BYTES) };
+        let mut blocks = Blocks { file, pending: Vec::new() };
         fill(&mut blocks).and_then(|()| blocks.flush())
     }
 }

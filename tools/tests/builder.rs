@@ -170,6 +170,52 @@ fn a_parsed_module_can_be_edited() -> Result {
     Ok(())
 }
 
+#[test]
+fn handles_keep_their_meaning_after_work_in_another_function() -> Result {
+    let build = |leaves: bool| -> Result<String> {
+        let mut b = Builder::new("test");
+        b.set_source_file("test.c", "");
+        let (f, g) =
+            (b.add_function("f", Type::I32, &[Type::I32], false)?, b.add_function("g", Type::VOID, &[], false)?);
+        let elsewhere = start(&mut b, g)?;
+        b.ret_void()?;
+        let (n, entry) = (b.parameters(f)[0], start(&mut b, f)?);
+        let (erased, end) = (b.add_block(f, "erased")?, b.add_block(f, "end")?);
+        b.position_at_end(end)?;
+        b.set_location(7, 1)?;
+        let merged = b.phi(Type::I32)?;
+        let (unused, sum) = (b.neg(n)?, b.binary(BinaryOp::Add, merged, n)?);
+        b.set_name(sum, "sum")?;
+        b.attach(sum, ir_core::AttachmentKind::NOUNDEF, b.module().metadata.tuple(&[]))?;
+        let last = b.ret(sum)?;
+        b.position_at_end(entry)?;
+        b.set_location(3, 1)?;
+        let (twice, slot) = (b.binary(BinaryOp::Add, n, n)?, b.alloca(Type::PTR)?);
+        b.store(b.block_address(end)?, slot)?;
+        b.br(end)?;
+        b.add_incoming(merged, twice, entry)?;
+        b.erase(unused)?;
+        b.erase_block(erased)?;
+        if leaves {
+            b.position_at_end(elsewhere)?;
+        }
+        assert_eq!((b.users(twice), b.block_of(sum)?, b.blocks(f)), (vec![merged], end, vec![entry, end]));
+        assert_refused(b.op(unused), "this is not an instruction, or it has been erased");
+        assert_refused(b.position_at_end(erased), "the block has been erased");
+        b.position_before(last)?;
+        b.alloca(Type::I8)?;
+        let product = b.binary(BinaryOp::Mul, sum, twice)?;
+        b.replace_all_uses(sum, product)?;
+        let mut printed = Vec::new();
+        ir_text::print(&b.finish()?, b"", &mut printed)?;
+        Ok(String::from_utf8(printed)?)
+    };
+    let printed = build(true)?;
+    assert_eq!(printed, build(false)?);
+    assert!(printed.contains("blockaddress(@f, %end)") && printed.contains("mul i32 %sum, %3"), "{printed}");
+    Ok(())
+}
+
 /// C's `pass_K` changes the first field of the struct that follows `fillers` other arguments, and gives it to our
 /// `ours_K`, which does the same. Our `check` compares what comes back, field by field.
 #[test]

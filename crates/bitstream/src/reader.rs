@@ -164,6 +164,34 @@ impl<'a> Reader<'a> {
         self.advance::<true>(record)
     }
 
+    /// Reads the next entry into `text` if it is a record that is all one array of bytes, with a code that `is_text`,
+    /// and gives that code. As operands, a long one would take eight times the memory.
+    #[inline]
+    pub fn next_text(&mut self, is_text: impl Fn(u32) -> bool, text: &mut Vec<u8>) -> Result<Option<u32>, Error> {
+        let mut bits = self.bits;
+        let abbrev = (bits.fixed(self.width) as u32).checked_sub(FIRST_ABBREV).and_then(|index| self.abbrev(index));
+        let Some(&Abbrev { code: Field::Literal(code), ref fields, tail: Tail::Array(element) }) = abbrev else {
+            return Ok(None);
+        };
+        let Some(code) = u32::try_from(code).ok().filter(|&code| is_text(code) && fields.is_empty()) else {
+            return Ok(None);
+        };
+        let count = length(&mut bits, self.end)?;
+        text.clear();
+        match element {
+            Field::Fixed(width @ ..=8) => text.extend((0..count).map(|_| bits.fixed(width.into()) as u8)),
+            Field::Char6 => text.extend((0..count).map(|_| bits.char6() as u8)),
+            _ => return Ok(None),
+        }
+        self.bits.position = bits.position;
+        if bits.position > self.end { Err(Error::Truncated) } else { Ok(Some(code)) }
+    }
+
+    #[inline(always)]
+    fn abbrev(&self, index: u32) -> Option<&Abbrev> {
+        self.inherited.get(index as usize).or_else(|| self.abbrevs.get(index as usize - self.inherited.len()))
+    }
+
     /// Steps over the next entry, which is several times quicker than reading it.
     #[inline]
     pub fn skip(&mut self) -> Result<Entry, Error> {
@@ -184,11 +212,7 @@ impl<'a> Reader<'a> {
                     code
                 }
                 id @ FIRST_ABBREV.. => {
-                    let index = (id - FIRST_ABBREV) as usize;
-                    let abbrev = match self.inherited.get(index) {
-                        Some(abbrev) => abbrev,
-                        None => self.abbrevs.get(index - self.inherited.len()).ok_or(Error::UnknownAbbrev)?,
-                    };
+                    let abbrev = self.abbrev(id - FIRST_ABBREV).ok_or(Error::UnknownAbbrev)?;
                     abbreviated::<KEEP>(&mut bits, self.end, abbrev, record)?
                 }
                 id => {

@@ -28,6 +28,11 @@ struct ShardContents {
 }
 
 impl ShardContents {
+    /// Makes room for this shard's part of `count` more entries.
+    fn reserve(&mut self, count: usize) {
+        self.index.reserve(count / SHARDS * 9 / 8, |&(hash, _)| widen(hash));
+    }
+
     /// Copies `bytes` to a new entry and returns its address.
     fn store(&mut self, bytes: &[u8]) -> *mut u32 {
         let words = bytes.len().div_ceil(4);
@@ -182,6 +187,11 @@ impl Interner {
         id
     }
 
+    /// Makes room to find `count` more entries.
+    fn reserve_index(&self, count: usize) {
+        (0..SHARDS).for_each(|shard| self.lock(shard).reserve(count));
+    }
+
     /// Makes `id` read as `words` from now on, without making them findable.
     pub fn define(&self, id: u32, words: &[u32]) {
         self.entries.get(id).store(self.lock(own_shard()).store(bytemuck::cast_slice(words)), Ordering::Release);
@@ -216,7 +226,7 @@ impl Interner {
             || (),
             |(), shard_index| {
                 let mut shard = self.lock(shard_index);
-                shard.index.reserve(count / SHARDS * 9 / 8, |&(hash, _)| widen(hash));
+                shard.reserve(count);
                 for chunk in keys {
                     // Gathering first keeps the unpredictable test out of the loop that misses the cache.
                     for block in chunk.chunks(1024) {
@@ -282,6 +292,12 @@ impl Symbols {
     pub fn intern(&self, text: impl AsRef<[u8]>) -> Symbol {
         let text = text.as_ref();
         if text.is_empty() { Symbol::EMPTY } else { Symbol(self.0.intern(text)) }
+    }
+
+    /// The symbols for `texts`, of which there may be many.
+    pub fn intern_all(&self, texts: &[&[u8]]) -> Vec<Symbol> {
+        self.0.reserve_index(texts.len());
+        parallel::map(texts, 128 * texts.len(), || (), |(), text| self.intern(text))
     }
 
     /// The symbol for `text`, if there is one already.

@@ -60,10 +60,14 @@ impl Module {
         }
     }
 
+    pub(crate) fn has_block_addresses(&self) -> bool {
+        self.has_block_addresses.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// Brings each `blockaddress` up to date with [`crate::OpenBody::closed_blocks`] of the functions in `moves`.
     /// The address of an erased block becomes 1, as in LLVM.
     pub fn move_block_addresses(&mut self, moves: &HashMap<GlobalId, Vec<Option<Block>>>) {
-        if moves.is_empty() || !self.has_block_addresses.load(std::sync::atomic::Ordering::Relaxed) {
+        if moves.is_empty() || !self.has_block_addresses() {
             return;
         }
         self.replace_constants(|module, constant| {

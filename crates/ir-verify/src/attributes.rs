@@ -4,6 +4,7 @@ use crate::{Check, Context};
 use ir_core::{
     AttrKind, AttrList, AttrPlaces, AttrSet, AttrShape, Attribute, MemoryEffects, MemoryLocation, ModRef, Type,
 };
+use std::sync::atomic::Ordering::Relaxed;
 
 /// What is being called or declared.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,7 +66,9 @@ impl Context<'_> {
         let (attrs, signature) = (&self.module.attrs, self.module.types.signature(signature));
         let params = attrs.params(list);
         ensure!(params.len() <= types.len(), "there are attributes for more parameters than there are");
-        self.value_attributes(attrs.result(list), signature.result, AttrPlaces::RESULT)?;
+        if !attrs.result(list).is_empty() {
+            self.value_attributes(attrs.result(list), signature.result, AttrPlaces::RESULT)?;
+        }
         let mut seen = smallvec::SmallVec::<[AttrKind; 4]>::new();
         for (index, (&set, &ty)) in params.iter().zip(types).enumerate().filter(|(_, (set, _))| !set.is_empty()) {
             self.value_attributes(set, ty, AttrPlaces::PARAM)?;
@@ -151,7 +154,21 @@ impl Context<'_> {
         Ok(())
     }
 
+    #[inline]
     fn value_attributes(self, set: AttrSet, ty: Type, place: AttrPlaces) -> Check {
+        // A set nearly always goes with one type, so only the last that it passed with is remembered.
+        let (last, key) = (
+            self.verifier.checked_value_sets.get(set.index() as u32),
+            2 * ty.index() as u32 + 2 + u32::from(place == AttrPlaces::PARAM),
+        );
+        if last.load(Relaxed) != key {
+            self.new_value_attributes(set, ty, place)?;
+            last.store(key, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn new_value_attributes(self, set: AttrSet, ty: Type, place: AttrPlaces) -> Check {
         use AttrKind::*;
         let (module, all) = (self.module, self.module.attrs.iter(set));
         let has = |kind| module.attrs.has(set, kind);
@@ -212,7 +229,7 @@ impl Context<'_> {
             );
         }
         let checked = self.verifier.checked_function_sets.get(set.index() as u32);
-        if checked.load(std::sync::atomic::Ordering::Relaxed) {
+        if checked.load(Relaxed) {
             return Ok(());
         }
         self.attribute_set(set, AttrPlaces::FUNCTION)?;
@@ -251,7 +268,7 @@ impl Context<'_> {
             has_string("sign-return-address") || !has_string("sign-return-address-key"),
             "\"sign-return-address-key\" needs \"sign-return-address\""
         );
-        checked.store(true, std::sync::atomic::Ordering::Relaxed);
+        checked.store(true, Relaxed);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use ir_core::{
 impl Context<'_> {
     pub fn global(self, id: GlobalId) -> Check {
         let global = &self.module[id];
-        ensure!(!self.module.name(id).contains(&0), "a name cannot hold a zero byte");
+        ensure!(memchr::memchr(0, self.module.name(id)).is_none(), "a name cannot hold a zero byte");
         self.linkage(global)?;
         self.global_attachments(id, &global.attachments)?;
         match global.kind {

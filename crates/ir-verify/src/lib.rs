@@ -115,6 +115,8 @@ pub struct Verifier {
     users: Table<AtomicU32>,
     checked_constants: Table<AtomicBool>,
     checked_function_sets: Table<AtomicBool>,
+    /// By attribute set: the type and place in which it last passed.
+    checked_value_sets: Table<AtomicU32>,
     roles: Table<OnceLock<Role>>,
     /// The compile units met so far.
     units: Mutex<Vec<Md>>,

@@ -81,6 +81,11 @@ pub fn is_emitted(module: &Module, id: GlobalId) -> bool {
     !global.is_declaration() && global.linkage != Linkage::AvailableExternally && !is_special() && !is_metadata
 }
 
+/// The functions and then the variables that are [emitted](is_emitted).
+fn emitted_objects(module: &Module) -> Vec<GlobalId> {
+    module.functions.iter().chain(&module.variables).copied().filter(|&id| is_emitted(module, id)).collect()
+}
+
 /// The size and alignment of a variable.
 pub fn variable_layout(module: &Module, id: GlobalId) -> Result<(u64, u64), Diagnostic> {
     let global = &module[id];

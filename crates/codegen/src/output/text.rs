@@ -7,7 +7,8 @@ use ir_core::{BodySource, Diagnostic, GlobalId, HashMap, HashSet, Linkage, Visib
 use object::elf as abi;
 
 use super::{
-    Placement, Section, alias_target, is_emitted, personality_word, symbol_binding, symbol_type, variable_layout,
+    Placement, Section, alias_target, emitted_objects, is_emitted, personality_word, symbol_binding, symbol_type,
+    variable_layout,
 };
 use crate::compile::FUNCTION_ALIGN;
 use crate::dwarf::{self, Contents, Field, FunctionDescription, Table};
@@ -335,8 +336,7 @@ pub fn write_assembly(
 ) -> Result<std::io::Result<()>, Diagnostic> {
     let module = context.module;
     let writer = Writer { placement: Placement::new(context)?, bodies, loose: Mutex::default() };
-    let globals: Vec<_> =
-        module.functions.iter().chain(&module.variables).copied().filter(|&id| is_emitted(module, id)).collect();
+    let globals = emitted_objects(module);
     let batches: Vec<_> = globals.chunks(BATCH).collect();
 
     let mut text = b"\t.file\t".to_vec();

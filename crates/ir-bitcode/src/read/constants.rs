@@ -9,7 +9,7 @@ use super::types::TypeId;
 use super::{Slot, Tables, function};
 use crate::codes::{constant as code, decode_signed};
 use crate::flags::{FlagBits, decode_binary};
-use bitstream::{Block, Record};
+use bitstream::{Block, Entry, Record};
 use ir_core::{
     AsmFlags, CastOp, Const, Expr, ExprOp, Flags, FloatPredicate, GlobalId, InlineAsm, IntPredicate, MAX_NESTING,
     Module, Type, Value,
@@ -48,12 +48,28 @@ pub fn read<'s>(
     let (first, mut ty, mut recorded) = (own.len(), Type::I32, TypeId::UNKNOWN);
     buffers.waiting.clear();
     buffers.operands.clear();
-    stream.records_in(block, record, |code, mut operands| {
+    let mut reader = stream.open(block);
+    loop {
+        let is_string = |code| matches!(code, code::STRING | code::C_STRING);
+        if let Some(code) = reader.next_text(is_string, &mut buffers.bytes)? {
+            require(module.types.element(ty, 0) == Some(Type::I8), "a string is not of bytes")?;
+            buffers.bytes.extend((code == code::C_STRING).then_some(0));
+            data_element_size(module, ty, buffers.bytes.len())?;
+            own.push(Slot { value: module.const_data(ty, &buffers.bytes).into(), ty, recorded });
+            continue;
+        }
+        let code = match reader.next(record)? {
+            Entry::Record(code) => code,
+            Entry::Block(_) => continue,
+            Entry::End => break,
+        };
+        let mut operands = Operands(&record.operands);
         if code == code::SET_TYPE {
             (ty, recorded) = tables.types.with_id(operands.next()?)?;
             let suits =
                 !matches!(ty, Type::VOID | Type::LABEL | Type::METADATA) && module.types.as_function(ty).is_none();
-            return require(suits, "there are no constants of this type");
+            require(suits, "there are no constants of this type")?;
+            continue;
         }
         let value = match simple(module, tables, (ty, recorded), code, operands, &mut buffers.bytes)? {
             Some(constant) => constant.into(),
@@ -65,14 +81,21 @@ pub fn read<'s>(
             }
         };
         own.push(Slot { value, ty, recorded });
-        Ok(())
-    })?;
+    }
     if !buffers.waiting.is_empty() {
         let ids = tables.values.len() + first..tables.values.len() + own.len();
         let mut builder = Builder { stream, module, tables, own, buffers, depth: 0 };
         ids.into_iter().try_for_each(|id| builder.get(id as u64).map(drop))?;
     }
     Ok(())
+}
+
+/// The size of each element of `ty`, which must be an array or vector of `count` plain numbers.
+fn data_element_size(module: &Module, ty: Type, count: usize) -> Result<usize> {
+    let types = &module.types;
+    let size = types.element(ty, 0).and_then(Type::data_element_size).filter(|_| types.as_struct(ty).is_none());
+    let size = size.filter(|_| types.element_count(ty) == Some(count as u64));
+    size.ok_or_else(|| damaged("a constant's data does not fit its type"))
 }
 
 /// The constant, unless it is made of others.
@@ -111,9 +134,7 @@ fn simple(
         }
         code::STRING | code::C_STRING | code::DATA => {
             let count = operands.len() + usize::from(code == code::C_STRING);
-            let size = types.element(ty, 0).and_then(Type::data_element_size).filter(|_| types.as_struct(ty).is_none());
-            let size = size.filter(|_| types.element_count(ty) == Some(count as u64));
-            let size = size.ok_or_else(|| damaged("a constant's data does not fit its type"))?;
+            let size = data_element_size(module, ty, count)?;
             data.clear();
             match size {
                 1 => data.extend(operands.0.iter().map(|&element| element as u8)),

@@ -13,6 +13,7 @@ mod translate;
 
 pub use editor::BodyEditor;
 pub use op::{Bundle, Call, Case, Incoming, Op, Opcode};
+pub(crate) use open::Handles;
 pub use open::{OpenBody, Use};
 pub use options::{
     Access, Align, BinaryOp, CastOp, Flags, FloatPredicate, IntPredicate, Ordering, RmwOp, SyncScope, TailKind,

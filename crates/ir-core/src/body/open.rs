@@ -10,6 +10,7 @@ mod convert;
 mod notes;
 mod uses;
 
+pub(crate) use convert::Handles;
 pub use uses::Use;
 
 use super::packing::Packed;
@@ -76,11 +77,19 @@ fn as_block(link: u32) -> Option<Block> {
 impl OpenBody {
     /// A body with arguments of these types and an empty entry block.
     pub fn new(params: &[Type]) -> Self {
-        let mut body = Body::default();
-        body.reset(params);
-        let mut open = Self::from(body);
-        open.add_block(None);
+        let mut open = Self::from(Body::default());
+        open.reset(params);
         open
+    }
+
+    /// Makes it what [`Self::new`] gives, keeping its memory.
+    pub(crate) fn reset(&mut self, params: &[Type]) {
+        macro_rules! clear { ($($field:ident)*) => { $(self.$field.clear();)* } }
+        clear!(insts blocks uses attachments records replacements);
+        self.arrays.reset(params);
+        self.insts.resize(params.len(), InstLinks { block: 0, ..InstLinks::DETACHED });
+        (self.last_block, self.live_count) = (NONE, 0);
+        self.add_block(None);
     }
 
     /// One more than the largest [`Inst::index`]: the size of a side table.
@@ -267,4 +276,8 @@ impl InstLinks {
         let empty = Span { start: 0, len: 0 };
         Self { previous: NONE, next: NONE, block: NONE, first_use: NONE, slots: empty, attachments: empty }
     };
+}
+
+impl BlockLinks {
+    const ERASED: Self = Self { previous: NONE, next: NONE, first: NONE, last: NONE, first_use: NONE, is_erased: true };
 }

@@ -87,19 +87,19 @@ impl Builder {
         let Label { function, block } = self.position()?.label;
         self.layout_of(ty)?;
         ensure!(block != Block::ENTRY, "the entry block has no predecessors, so it cannot have a `phi`");
-        let phi = self.body_mut(function).add_phi(block, ty);
+        let phi = self.bodies[function].add_phi(block, ty);
         Ok(self.local(function, phi))
     }
 
     /// Gives a `phi` its value for one edge from `from`.
     pub fn add_incoming(&mut self, phi: Operand, value: Operand, from: Label) -> Result<()> {
         let (Label { function, .. }, inst) = self.locate(phi)?;
-        ensure!(self.bodies[&function].opcode(inst) == Opcode::Phi, "only a `phi` has entries");
+        ensure!(self.bodies[function].opcode(inst) == Opcode::Phi, "only a `phi` has entries");
         ensure!(from.function == function, "the block is in another function than the `phi`");
         self.body_of(from)?;
         self.expect_type("the entry", value.ty, phi.ty)?;
         let value = self.value_in(function, value)?;
-        self.body_mut(function).add_incoming(inst, value, from.block);
+        self.bodies[function].add_incoming(inst, value, from.block);
         Ok(())
     }
 
@@ -108,7 +108,7 @@ impl Builder {
         let Label { function, block } = self.position()?.label;
         let has_personality = self.module[function].as_function().is_some_and(|own| own.personality.is_some());
         ensure!(has_personality, "{} needs a personality to handle exceptions", self.module.global_text(function));
-        let body = &self.bodies[&function];
+        let body = &self.bodies[function];
         let first = body.block_insts(block).find(|&inst| body.opcode(inst) != Opcode::Phi);
         ensure!(first == self.position()?.before, "a pad must be first in its block");
         self.insert(ty, op)

@@ -41,7 +41,7 @@ impl Builder {
 
     /// The `DISubprogram` of a function, which is made to start at `line` if there is none.
     fn subprogram(&mut self, function: GlobalId, line: u32) -> Result<Md> {
-        let (existing, metadata) = (self.bodies[&function].subprogram(), &self.module.metadata);
+        let (existing, metadata) = (self.bodies[function].subprogram(), &self.module.metadata);
         if !existing.is_null() {
             return Ok(existing);
         }
@@ -66,10 +66,10 @@ impl Builder {
         draft.set(di::subprogram::UNIT, unit);
         draft.set_int(di::subprogram::SP_FLAGS, dwarf::DISPFlagDefinition.into());
         let node = metadata.add(&draft);
-        self.body_mut(function).function_attachments_mut().push(Attachment { kind: AttachmentKind::DBG, node });
+        self.bodies[function].function_attachments_mut().push(Attachment { kind: AttachmentKind::DBG, node });
         // Calls that were built before need a location now too.
         let calls: Vec<_> =
-            self.bodies[&function].insts().filter(|&inst| self.bodies[&function].opcode(inst).is_call()).collect();
+            self.bodies[function].insts().filter(|&inst| self.bodies[function].opcode(inst).is_call()).collect();
         calls.into_iter().for_each(|call| self.ensure_located(self.local(function, call)));
         Ok(node)
     }
@@ -93,17 +93,17 @@ impl Builder {
     /// Gives the instructions that are built from now on the place in the source that `instruction` has.
     pub fn copy_location(&mut self, instruction: Operand) -> Result<()> {
         let (label, inst) = self.locate(instruction)?;
-        self.location = Some((label.function, self.bodies[&label.function].location(inst)));
+        self.location = Some((label.function, self.bodies[label.function].location(inst)));
         Ok(())
     }
 
     /// In a function with debug info every call must have a location, if only line 0.
     pub(super) fn ensure_located(&mut self, call: Operand) {
         let Ok((label, inst)) = self.locate(call) else { return };
-        let body = &self.bodies[&label.function];
+        let body = &self.bodies[label.function];
         if body.location(inst).is_null() && !body.subprogram().is_null() {
             let location = self.location_in(body.subprogram(), 0, 0);
-            self.body_mut(label.function).set_location(inst, location);
+            self.bodies[label.function].set_location(inst, location);
         }
     }
 }

@@ -6,13 +6,13 @@ use crate::{AttachmentKind, GlobalId, Md, Op, Opcode};
 impl Builder {
     /// The functions that have code, in order.
     pub fn definitions(&self) -> Vec<GlobalId> {
-        self.module.functions.iter().copied().filter(|id| self.bodies.contains_key(id)).collect()
+        self.module.functions.iter().copied().filter(|&id| self.bodies.contains(id)).collect()
     }
 
     /// The blocks of a function, in order.
     pub fn blocks(&self, function: GlobalId) -> Vec<Label> {
         self.bodies
-            .get(&function)
+            .get(function)
             .into_iter()
             .flat_map(|body| body.blocks())
             .map(|block| Label { function, block })
@@ -31,7 +31,7 @@ impl Builder {
 
     /// What an instruction is. Its operands are bare handles: [`Self::operands`] has them with their types.
     pub fn op(&self, instruction: Operand) -> Result<Op<'_>> {
-        self.locate(instruction).map(|(label, inst)| self.bodies[&label.function].op(inst))
+        self.locate(instruction).map(|(label, inst)| self.bodies[label.function].op(inst))
     }
 
     /// The values that an instruction uses, in the order of its [`Op`]'s fields, without blocks and metadata.
@@ -40,13 +40,13 @@ impl Builder {
         let typed = |value: &crate::Value| {
             value.as_inst().map(|inst| self.local(function, inst)).or(value.as_const().map(|own| self.constant(own)))
         };
-        Ok(self.bodies[&function].operands(inst).iter().filter_map(typed).collect())
+        Ok(self.bodies[function].operands(inst).iter().filter_map(typed).collect())
     }
 
     /// The blocks that an instruction can jump to, or for a `phi` those that its entries come from.
     pub fn labels(&self, instruction: Operand) -> Result<Vec<Label>> {
         let (Label { function, .. }, inst) = self.locate(instruction)?;
-        Ok(self.bodies[&function]
+        Ok(self.bodies[function]
             .operands(inst)
             .iter()
             .filter_map(|value| value.as_block())
@@ -59,20 +59,20 @@ impl Builder {
         let found = operand
             .function
             .zip(operand.value.as_inst())
-            .and_then(|(function, inst)| Some((function, self.bodies.get(&function)?.users(inst))));
+            .and_then(|(function, inst)| Some((function, self.bodies.get(function)?.users(inst))));
         found.map_or_else(Vec::new, |(function, users)| users.map(|user| self.local(function, user)).collect())
     }
 
     /// Names an argument or an instruction in text. A name that is taken gets a number.
     pub fn set_name(&mut self, operand: Operand, name: &str) -> Result<()> {
         let (function, inst) = self.defined(operand)?;
-        self.body_mut(function).set_name(inst, name.as_bytes());
+        self.bodies[function].set_name(inst, name.as_bytes());
         Ok(())
     }
 
     fn defined(&self, operand: Operand) -> Result<(GlobalId, crate::Inst)> {
         let found =
-            operand.function.zip(operand.value.as_inst()).filter(|(function, _)| self.bodies.contains_key(function));
+            operand.function.zip(operand.value.as_inst()).filter(|&(function, _)| self.bodies.contains(function));
         found.ok_or_else(|| {
             crate::Diagnostic::new("this is not an argument or an instruction of a function with a block")
         })
@@ -82,7 +82,7 @@ impl Builder {
     pub fn attach(&mut self, instruction: Operand, kind: AttachmentKind, node: Md) -> Result<()> {
         let (label, inst) = self.locate(instruction)?;
         ensure!(node.node_index().is_some(), "only a node can be attached");
-        self.body_mut(label.function).attach(inst, kind, node);
+        self.bodies[label.function].attach(inst, kind, node);
         Ok(())
     }
 
@@ -91,7 +91,7 @@ impl Builder {
         let (function, inst) = self.defined(old)?;
         self.expect_type("the replacement", new.ty, old.ty)?;
         let new = self.value_in(function, new)?;
-        let body = self.body_mut(function);
+        let body = &mut self.bodies[function];
         let own: Vec<_> = body.uses(inst).filter(|site| new == site.user.into()).collect();
         body.replace_all_uses(inst, new);
         own.into_iter().for_each(|site| body.set_operand(site.user, site.index, inst.into()));
@@ -103,14 +103,14 @@ impl Builder {
         let (Label { function, .. }, inst) = self.locate(instruction)?;
         self.expect_type("the replacement", new.ty, old.ty)?;
         let (old, new) = (self.value_in(function, old)?, self.value_in(function, new)?);
-        self.body_mut(function).map_operands(inst, |operand| if operand == old { new } else { operand });
+        self.bodies[function].map_operands(inst, |operand| if operand == old { new } else { operand });
         Ok(())
     }
 
     /// Removes an instruction that nothing uses. An insertion point before it moves to the next.
     pub fn erase(&mut self, instruction: Operand) -> Result<()> {
         let (label, inst) = self.locate(instruction)?;
-        let body = self.body_mut(label.function);
+        let body = &mut self.bodies[label.function];
         ensure!(body.users(inst).all(|user| user == inst), "the instruction is still used");
         let next = body.next(inst);
         body.erase(inst);
@@ -132,7 +132,7 @@ impl Builder {
         ensure!(body.block_insts(block).all(is_inside), "a value of the block is still used");
         let (successors, body): (Vec<_>, _) = (
             body.last(block).into_iter().flat_map(|_| body.successors(block)).collect(),
-            self.body_mut(label.function),
+            &mut self.bodies[label.function],
         );
         successors.into_iter().for_each(|to| body.remove_phi_entries(block, to));
         body.erase_block(block);
@@ -144,7 +144,7 @@ impl Builder {
     /// terminator, and the insertion point goes to its end.
     pub fn split_block(&mut self, instruction: Operand, name: &str) -> Result<Label> {
         let (label, inst) = self.locate(instruction)?;
-        let body = self.body_mut(label.function);
+        let body = &mut self.bodies[label.function];
         ensure!(
             body.opcode(inst) != Opcode::Phi && !body.opcode(inst).is_pad(),
             "a block cannot be split before a `phi` or a pad"

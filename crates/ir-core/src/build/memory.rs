@@ -17,7 +17,7 @@ impl Builder {
     pub fn alloca(&mut self, ty: Type) -> Result<Operand> {
         let (function, (ty, op)) = (self.function()?, self.allocation(ty, self.i32(1).value)?);
         let last = self.last_allocas.get(&function).copied();
-        let body = self.body_mut(function);
+        let body = &mut self.bodies[function];
         let last = last.filter(|&last| !body.is_erased(last) && body.block_of(last) == Block::ENTRY);
         let inst = match last.map_or(body.first(Block::ENTRY), |last| body.next(last)) {
             Some(next) => body.insert_before(next, ty, op),

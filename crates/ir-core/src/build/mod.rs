@@ -33,6 +33,7 @@ macro_rules! ensure {
     };
 }
 
+mod bodies;
 mod c_abi;
 mod calls;
 mod constants;
@@ -47,8 +48,8 @@ pub use c_abi::{CSignature, CType};
 
 use crate::{
     Block, Const, DataLayout, Diagnostic, GlobalId, HashMap, Inst, Md, Module, Op, Opcode, OpenBody, Type, Value,
-    parallel,
 };
+use bodies::Bodies;
 
 /// The result of a step that can be refused.
 pub type Result<T> = std::result::Result<T, Diagnostic>;
@@ -103,7 +104,7 @@ struct Position {
 /// A module under construction. See the [module's documentation](self).
 pub struct Builder {
     module: Module,
-    bodies: HashMap<GlobalId, OpenBody>,
+    bodies: Bodies,
     position: Option<Position>,
     /// What new instructions get as their `!dbg`, and the function that it is in.
     location: Option<(GlobalId, Md)>,
@@ -115,8 +116,10 @@ pub struct Builder {
 impl From<Module> for Builder {
     /// Opens a valid module, whose bodies are loaded, for editing.
     fn from(mut module: Module) -> Self {
-        let bodies =
-            module.definitions().into_iter().filter_map(|id| Some((id, module.take_body(id)?.into()))).collect();
+        let mut bodies = Bodies::default();
+        for id in module.definitions() {
+            module.take_body(id).into_iter().for_each(|body| bodies.adopt(id, body));
+        }
         let struct_names = module.types.all().filter_map(|ty| module.types.as_struct(ty)?.name).collect();
         module.summary = None;
         Self { module, bodies, position: None, location: None, last_allocas: HashMap::default(), struct_names }
@@ -144,77 +147,51 @@ impl Builder {
 
     /// Ends the work. Every block must have its terminator, and every `phi` an entry for each edge.
     pub fn finish(mut self) -> Result<Module> {
-        /// In the units of [`parallel`].
-        const WEIGHT_PER_INSTRUCTION: usize = 32;
-        let open: Vec<_> = self.module.functions.iter().filter_map(|id| self.bodies.remove_entry(id)).collect();
-        let weight = open.iter().map(|(_, body)| body.inst_limit() * WEIGHT_PER_INSTRUCTION).sum();
-        // They are freed on this thread, as the system's allocator is slow to take them back from another.
-        let closed = parallel::map(
-            &open,
-            weight,
-            || (),
-            |(), &(id, ref open)| {
-                self.check_complete(id, open).map_err(|problem| problem.in_global(id))?;
-                let blocks = open.closed_blocks();
-                let have_moved = !blocks.iter().enumerate().all(|(index, &block)| block == Some(Block::new(index)));
-                Result::Ok((id, have_moved.then_some(blocks), open.close(&self.module)))
-            },
-        );
         let mut moves = HashMap::default();
-        for result in closed {
-            let (id, blocks, body) = result?;
-            moves.extend(blocks.map(|blocks| (id, blocks)));
+        for id in self.module.functions.clone() {
+            let Some((body, handles)) = self.bodies.take(&self.module, id)? else { continue };
+            moves.extend(
+                handles.filter(|_| self.module.has_block_addresses()).map(|handles| (id, handles.closed_blocks())),
+            );
             self.module.set_body(id, body);
         }
         self.module.move_block_addresses(&moves);
         Ok(self.module)
     }
 
-    fn check_complete(&self, function: GlobalId, body: &OpenBody) -> Result<()> {
-        for (number, block) in body.blocks().enumerate() {
-            let place = || {
-                let name = String::from_utf8_lossy(body.block_name(block));
-                let name = if name.is_empty() { format!("block {number}") } else { format!("the block `{name}`") };
-                format!("{name} of {}", self.module.global_text(function))
-            };
-            ensure!(
-                body.last(block).is_some_and(|last| body.opcode(last).is_terminator()),
-                "{} has no terminator",
-                place()
-            );
-            for phi in body.phis(block) {
-                let mut sides: [Vec<Block>; 2] =
-                    [body.incoming(phi).iter().map(|entry| entry.block).collect(), body.predecessors(block).collect()];
-                sides.iter_mut().for_each(|blocks| blocks.sort_unstable());
-                ensure!(sides[0] == sides[1], "a `phi` in {} needs one entry for each edge into the block", place());
-            }
-        }
-        Ok(())
-    }
-
     /// Adds an empty block at the end of `function`. The first makes it a definition, and is its entry.
     pub fn add_block(&mut self, function: GlobalId, name: &str) -> Result<Label> {
         let signature = self.signature_of(function)?;
-        let is_first = !self.bodies.contains_key(&function);
-        let body =
-            self.bodies.entry(function).or_insert_with(|| OpenBody::new(self.module.types.signature(signature).params));
-        let block = if is_first { Block::ENTRY } else { body.add_block(None) };
-        body.set_block_name(block, name.as_bytes());
+        let block = if self.bodies.contains(function) {
+            self.bodies[function].add_block(None)
+        } else {
+            self.bodies.begin(function, self.module.types.signature(signature).params);
+            Block::ENTRY
+        };
+        self.bodies[function].set_block_name(block, name.as_bytes());
         Ok(Label { function, block })
     }
 
     /// Makes new instructions go at the end of a block.
     pub fn position_at_end(&mut self, label: Label) -> Result<()> {
         self.body_of(label)?;
-        self.position = Some(Position { label, before: None });
+        self.go_to(Position { label, before: None });
         Ok(())
     }
 
     /// Makes new instructions go before an instruction.
     pub fn position_before(&mut self, instruction: Operand) -> Result<()> {
         let (label, inst) = self.locate(instruction)?;
-        self.position = Some(Position { label, before: Some(inst) });
+        self.go_to(Position { label, before: Some(inst) });
         Ok(())
+    }
+
+    fn go_to(&mut self, position: Position) {
+        if let Some(left) =
+            self.position.replace(position).filter(|left| left.label.function != position.label.function)
+        {
+            self.bodies.set_aside(&self.module, left.label.function);
+        }
     }
 
     /// The block that new instructions go into.
@@ -225,7 +202,7 @@ impl Builder {
     /// Whether the block that new instructions go into has its terminator.
     pub fn is_terminated(&self) -> bool {
         self.position.is_some_and(|Position { label, .. }| {
-            let body = &self.bodies[&label.function];
+            let body = &self.bodies[label.function];
             body.last(label.block).is_some_and(|last| body.opcode(last).is_terminator())
         })
     }
@@ -242,20 +219,16 @@ impl Builder {
     fn body_of(&self, label: Label) -> Result<&OpenBody> {
         let body = self
             .bodies
-            .get(&label.function)
+            .get(label.function)
             .filter(|body| label.block.index() < body.block_limit() && !body.is_block_erased(label.block));
         body.ok_or_else(|| Diagnostic::new("the block has been erased"))
-    }
-
-    fn body_mut(&mut self, function: GlobalId) -> &mut OpenBody {
-        self.bodies.get_mut(&function).expect("a function with a block has a body")
     }
 
     /// Where an instruction is.
     fn locate(&self, instruction: Operand) -> Result<(Label, Inst)> {
         let found = instruction.function.zip(instruction.value.as_inst()).and_then(|(function, inst)| {
             let body =
-                self.bodies.get(&function).filter(|body| inst.index() < body.inst_limit() && !body.is_erased(inst))?;
+                self.bodies.get(function).filter(|body| inst.index() < body.inst_limit() && !body.is_erased(inst))?;
             (body.opcode(inst) != Opcode::Argument).then(|| (Label { function, block: body.block_of(inst) }, inst))
         });
         found.ok_or_else(|| Diagnostic::new("this is not an instruction, or it has been erased"))
@@ -268,7 +241,7 @@ impl Builder {
         ensure!(owner == function, "a value of {} cannot be used in {}", text(owner), text(function));
         ensure!(operand.ty != Type::VOID, "an instruction without a result cannot be used as a value");
         ensure!(
-            operand.value.as_inst().is_none_or(|inst| !self.bodies[&owner].is_erased(inst)),
+            operand.value.as_inst().is_none_or(|inst| !self.bodies[owner].is_erased(inst)),
             "the value has been erased"
         );
         Ok(operand.value)
@@ -298,13 +271,13 @@ impl Builder {
     }
 
     fn local(&self, function: GlobalId, inst: Inst) -> Operand {
-        Operand { value: inst.into(), ty: self.bodies[&function].ty(inst), function: Some(function) }
+        Operand { value: inst.into(), ty: self.bodies[function].ty(inst), function: Some(function) }
     }
 
     /// Adds an instruction whose operands have been checked.
     fn insert(&mut self, ty: Type, op: Op<'_>) -> Result<Operand> {
         let Position { label: Label { function, block }, before } = self.position()?;
-        let body = &self.bodies[&function];
+        let body = &self.bodies[function];
         ensure!(before.is_some() || !self.is_terminated(), "the block has its terminator already");
         ensure!(before.is_none() || !op.is_terminator(), "a terminator can only go at the end of a block");
         ensure!(
@@ -312,12 +285,12 @@ impl Builder {
             "only a `phi` can go before a `phi` or a pad"
         );
         let location = self.location.filter(|&(owner, _)| owner == function).map_or(Md::NULL, |(_, location)| location);
-        let body = self.body_mut(function);
+        let body = &mut self.bodies[function];
         let inst = match before {
             Some(next) => body.insert_before(next, ty, op),
             None => body.append(block, ty, op),
         };
         body.set_location(inst, location);
-        Ok(self.local(function, inst))
+        Ok(Operand { value: inst.into(), ty, function: Some(function) })
     }
 }

@@ -9,7 +9,7 @@ use ir_core::{BodySource, Diagnostic, GlobalId, HashMap, Linkage, Module, TlsMod
 use object::elf as abi;
 
 use super::elf::{File, Home, OutputSection, Relocation, SectionId, Symbol, SymbolId};
-use super::{Placement, Section, is_emitted, variable_layout};
+use super::{Placement, Section, emitted_objects, variable_layout};
 use crate::assembly::SymbolNote;
 use crate::dwarf::{self, Field, FunctionDescription, Table};
 use crate::unwind::{CommonEntry, EhFrame};
@@ -82,8 +82,7 @@ pub fn write_object(
 ) -> Result<std::io::Result<()>, Diagnostic> {
     let module = context.module;
     let placement = Placement::new(context)?;
-    let globals: Vec<_> =
-        module.functions.iter().chain(&module.variables).copied().filter(|&id| is_emitted(module, id)).collect();
+    let globals = emitted_objects(module);
     let compile = |compiler: &mut Compiler, &id: &GlobalId| {
         let section = placement.section_of(id);
         let Some(value) = module[id].as_variable().and_then(|variable| variable.initializer) else {

@@ -15,7 +15,6 @@ use bitstream::{Block, Entry, Reader, Record};
 use ir_core::{Attachment, Md, Module, NamedMetadata, NodeBatch, Symbol, Target, di, parallel};
 
 const NODES_PER_RUN: usize = 1024;
-const STRINGS_PER_RUN: usize = 1024;
 
 /// What the first pass finds.
 #[derive(Default)]
@@ -100,16 +99,13 @@ fn outline(reader: &mut Reader, module: &Module, tables: &mut Tables) -> Result<
 
 fn other_record(code: u32, record: Record, module: &Module, tables: &mut Tables, outline: &mut Outline) -> Result<()> {
     let mut operands = Operands(&record.operands);
-    let string = |text: &[u8]| Md::string(module.symbols.intern(text));
     match code {
         code::STRINGS => {
             let mut texts = Vec::new();
             each_string(&record, |text| texts.push(text))?;
-            let runs: Vec<_> = texts.chunks(STRINGS_PER_RUN).collect();
-            let intern = |_: &mut (), run: &&[&[u8]]| run.iter().map(|text| string(text)).collect::<Vec<_>>();
-            tables.metadata.extend(parallel::map(&runs, 2 * record.blob.len(), || (), intern).into_iter().flatten());
+            tables.metadata.extend(module.symbols.intern_all(&texts).into_iter().map(Md::string));
         }
-        code::OLD_STRING => tables.metadata.push(string(&bytes(operands.rest()))),
+        code::OLD_STRING => tables.metadata.push(Md::string(module.symbols.intern(bytes(operands.rest())))),
         code::VALUE => {
             let value = entry(&tables.values, operands.array::<2>()?[1], "constant")?.value;
             tables.metadata.extend(Md::from_value(value));

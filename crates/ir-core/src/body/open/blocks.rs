@@ -77,18 +77,18 @@ impl OpenBody {
     /// Adds an empty block after `previous`, or at the end.
     pub fn add_block(&mut self, previous: Option<Block>) -> Block {
         let block = Block::new(self.blocks.len());
-        let [next, first, last, first_use] = [NONE; 4];
-        self.blocks.push(BlockLinks { previous: NONE, next, first, last, first_use, is_erased: false });
+        self.blocks.push(BlockLinks::ERASED);
         self.place_block(block, previous.map_or(self.last_block, |previous| previous.index() as u32));
         self.flow_edits += 1;
         block
     }
 
-    fn place_block(&mut self, block: Block, previous: u32) {
+    pub(super) fn place_block(&mut self, block: Block, previous: u32) {
         let own = block.index() as u32;
         let next = self.blocks.get_mut(previous as usize).map_or(NONE, |links| std::mem::replace(&mut links.next, own));
         *self.blocks.get_mut(next as usize).map_or(&mut self.last_block, |links| &mut links.previous) = own;
-        (self.blocks[block.index()].previous, self.blocks[block.index()].next) = (previous, next);
+        let links = &mut self.blocks[block.index()];
+        (links.previous, links.next, links.is_erased) = (previous, next, false);
     }
 
     fn unplace_block(&mut self, block: Block) {
