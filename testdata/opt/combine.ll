@@ -66,3 +66,22 @@ define i32 @f() {
   %r = select i1 %absent, i32 %v, i32 9
   ret i32 %r
 }
+; ---
+; Zero joined to a constant that only the linker knows gives that constant.
+; RUN: ll-opt -O2 -verify-each %s -o out.bc && ll-i out.bc
+; EXIT: 21
+@seven = global i32 7
+define i32 @main() {
+  %sum = add i64 0, ptrtoint (ptr @seven to i64)
+  %union = or i64 0, ptrtoint (ptr @seven to i64)
+  %flipped = xor i64 0, ptrtoint (ptr @seven to i64)
+  %p = inttoptr i64 %sum to ptr
+  %q = inttoptr i64 %union to ptr
+  %r = inttoptr i64 %flipped to ptr
+  %a = load volatile i32, ptr %p
+  %b = load volatile i32, ptr %q
+  %c = load volatile i32, ptr %r
+  %ab = add i32 %a, %b
+  %abc = add i32 %ab, %c
+  ret i32 %abc
+}

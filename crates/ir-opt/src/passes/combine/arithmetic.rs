@@ -30,6 +30,8 @@ impl Combiner<'_, '_> {
             return self.with_operand(index, self.own(0));
         }
         let result = match op {
+            // A constant stays on the left if the right is one too, such as an address.
+            Add | Or | Xor if self.int(lhs) == Some(0) => Some(rhs),
             _ if self.int(lhs) == Some(0) && op != Sub => Some(lhs),
             Add | Sub if width == 1 => Some(self.binary(Xor, lhs, rhs)),
             Add => self.sum(flags, lhs, rhs, width),
