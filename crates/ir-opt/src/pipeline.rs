@@ -25,6 +25,12 @@ pub struct Pass {
     pub(crate) action: Action,
 }
 
+impl Pass {
+    pub(crate) fn inlines(&self) -> bool {
+        matches!(self.names[0], "inline" | "always-inline")
+    }
+}
+
 macro_rules! passes {
     ($([$($name:literal),+] $kind:ident $run:path, $summary:literal;)*) => {
         &[$(Pass { names: &[$($name),+], summary: $summary, action: Action::$kind($run) }),*]

@@ -72,8 +72,7 @@ impl Pipeline {
             let is_called_once = module[id].linkage.is_local() && !survey[id].escapes && survey[id].calls == 1;
             facts.only_caller = survey[id].last_caller.filter(|_| is_called_once);
         }
-        let stretch =
-            Stretch { passes, survey, schedule, inlines: passes.iter().any(|pass| pass.names[0].ends_with("inline")) };
+        let stretch = Stretch { passes, survey, schedule, inlines: passes.iter().any(|pass| pass.inlines()) };
         for id in module
             .definitions()
             .into_iter()
@@ -216,7 +215,7 @@ impl History {
     fn run(&mut self, pass: &Pass, f: &mut Func) {
         let (Action::Function(run) | Action::CalleesFirst(run)) = pass.action else { return };
         if f.has_attr(AttrKind::OptimizeNone) {
-            if pass.names[0].ends_with("inline") {
+            if pass.inlines() {
                 crate::passes::inline::run_always(f);
             }
         } else if !self.0.contains(&(pass.names[0], f.edits())) {

@@ -15,6 +15,7 @@ pub fn swapped(predicate: IntPredicate) -> IntPredicate {
     [Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][predicate as usize - Eq as usize]
 }
 
+/// The predicate for the same comparison of unsigned numbers.
 pub fn unsigned(predicate: IntPredicate) -> IntPredicate {
     [Eq, Ne, Ugt, Uge, Ult, Ule, Ugt, Uge, Ult, Ule][predicate as usize - Eq as usize]
 }

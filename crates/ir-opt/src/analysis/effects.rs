@@ -3,8 +3,8 @@
 use crate::function::{Func, is_simple};
 use crate::intrinsics::{LIFETIME_END, LIFETIME_START};
 use ir_core::{
-    AttrKind, AttrList, AttrSet, Attribute, BinaryOp, Call, Constant, Inst, MemoryEffects, MemoryLocation, Module, Op,
-    Opcode, TailKind,
+    Align, AttrKind, AttrList, AttrSet, Attribute, BinaryOp, Call, Constant, Inst, MemoryEffects, MemoryLocation,
+    Module, Op, Opcode, TailKind,
 };
 
 /// Kinds of access to memory, as bits.
@@ -86,6 +86,12 @@ impl Func<'_> {
         [call.attrs, self.callee_attrs(call)].iter().find_map(|&list| attrs.get(attrs.param(list, index), kind))
     }
 
+    /// The alignment that is promised of argument `index`.
+    pub fn argument_align(&self, call: &Call<'_>, index: usize) -> Align {
+        let stated = self.argument_attr(call, index, AttrKind::Align);
+        stated.and_then(|align| Align::from_bytes(align.int())).unwrap_or(Align::ONE)
+    }
+
     /// An attribute of the result, from the call or its callee.
     pub fn result_attr(&self, call: &Call<'_>, kind: AttrKind) -> Option<Attribute> {
         let attrs = &self.module.attrs;
@@ -120,6 +126,7 @@ impl Func<'_> {
             Some(Constant::Global(id)) => {
                 let facts = self.program.facts(module, id);
                 effects = effects.within(facts.effects);
+
                 let is_transfer = matches!(facts.intrinsic, Some(MEMCPY | MEMMOVE | MEMSET));
                 let is_volatile = || call.args.last().is_some_and(|&flag| self.int(flag) == Some(1));
                 let is_inline = || facts.intrinsic.is_some_and(|intrinsic| intrinsic.name().starts_with("llvm.mem"));

@@ -5,7 +5,7 @@ use super::mem2reg;
 use crate::edit::debug::Variables;
 use crate::function::{Func, align_at, is_simple};
 use crate::intrinsics::{LIFETIME_END, LIFETIME_START, MEMCPY, MEMMOVE, MEMSET};
-use ir_core::{Align, AttrKind, Block, Flags, Inst, Op, Opcode, Type, TypeKind, Value};
+use ir_core::{Align, Block, Flags, Inst, Op, Opcode, Type, TypeKind, Value};
 
 /// Promoting a pointer can show new accesses to what it pointed to, so the pass repeats.
 const MAX_ROUNDS: usize = 8;
@@ -289,8 +289,7 @@ impl Rewriter {
     fn transfer(&self, f: &mut Func, inst: Inst, start: u64, is_target: bool) {
         let Op::Call(call) = f.op(inst) else { return };
         let (other, length) = (call.args[usize::from(is_target)], f.int(call.args[2]).unwrap_or_default());
-        let stated = f.argument_attr(&call, is_target.into(), AttrKind::Align);
-        let align = stated.and_then(|align| Align::from_bytes(align.int())).unwrap_or(Align::ONE);
+        let align = f.argument_align(&call, is_target.into());
         let is_fill = f.type_of(other) == Type::I8;
         for piece in self.covering(start, length) {
             let (offset, own) = (piece.start - start, Value::from(piece.alloca));

@@ -5,7 +5,7 @@ use crate::analysis::conditions::truth;
 use crate::function::mask;
 use crate::intrinsics::*;
 use crate::library;
-use ir_core::{Align, AttachmentKind, AttrKind, BinaryOp, Inst, IntPredicate, Intrinsic, Md, Op, Type, Value};
+use ir_core::{AttachmentKind, BinaryOp, Inst, IntPredicate, Intrinsic, Md, Op, Type, Value};
 
 /// The weight of the expected way out of a branch, against 1 for the other.
 const LIKELY_WEIGHT: i64 = 2000;
@@ -62,11 +62,7 @@ impl Combiner<'_, '_> {
     fn transfer(&mut self, intrinsic: Intrinsic) -> Option<Value> {
         let Op::Call(call) = self.op(self.inst) else { return None };
         let (target, source, length) = (call.args[0], call.args[1], self.int(call.args[2])?);
-        let [target_align, source_align] = [0, 1].map(|index| {
-            self.argument_attr(&call, index, AttrKind::Align)
-                .and_then(|align| Align::from_bytes(align.int()))
-                .unwrap_or(Align::ONE)
-        });
+        let [target_align, source_align] = [0, 1].map(|index| self.argument_align(&call, index));
         if length != 0 && target != source {
             let ty = matches!(length, 1 | 2 | 4 | 8).then(|| self.int_of_size(length))?;
             let value = if intrinsic == MEMSET {

@@ -104,10 +104,7 @@ impl Combiner<'_, '_> {
         match self.op(whole) {
             Op::Phi { incoming, .. } => {
                 let entries = incoming.iter().map(|entry| Some((self.field(entry.value, &indices).ok()?, entry.block)));
-                let (entries, block) = (entries.collect::<Option<Vec<_>>>()?, self.block_of(whole));
-                let phi = self.f.add_phi(block, self.ty);
-                entries.into_iter().for_each(|(value, from)| self.f.add_incoming(phi, value, from));
-                Some(phi.into())
+                Some(self.phi_beside(whole, entries.collect::<Option<_>>()?))
             }
             Op::Select { condition, if_true, if_false, .. } => {
                 let (if_true, if_false) = (self.field(if_true, &indices).ok()?, self.field(if_false, &indices).ok()?);

@@ -13,7 +13,7 @@ mod compare;
 mod memory;
 
 use crate::function::Func;
-use ir_core::{BinaryOp, CastOp, Flags, Inst, IntPredicate, Op, Type, Value};
+use ir_core::{BinaryOp, Block, CastOp, Flags, Inst, IntPredicate, Op, Type, Value};
 
 /// How many rules may be applied for each instruction. It only ends a cycle of rules, should there be one.
 const FUEL: usize = 64;
@@ -172,6 +172,14 @@ impl Combiner<'_, '_> {
         self.f.emit_select(self.inst, condition, if_true, if_false)
     }
 
+    /// A `phi` of the instruction's own type, in the block of `other`.
+    fn phi_beside(&mut self, other: Inst, entries: Vec<(Value, Block)>) -> Value {
+        let block = self.block_of(other);
+        let phi = self.f.add_phi(block, self.ty);
+        entries.into_iter().for_each(|(value, from)| self.f.add_incoming(phi, value, from));
+        phi.into()
+    }
+
     /// Computes the instruction for each constant that its first operand, a `select` or `phi`, chooses between.
     fn over_choice(&mut self) -> Option<Value> {
         let (inst, choice) = (self.inst, self.operands(self.inst)[0]);
@@ -185,12 +193,8 @@ impl Combiner<'_, '_> {
                 Some(self.select(condition, if_true, if_false))
             }
             Op::Phi { incoming, .. } if self.only_user(choice_inst).is_some() => {
-                let entries: Option<Vec<_>> =
-                    incoming.iter().map(|entry| Some((with(entry.value)?, entry.block))).collect();
-                let (entries, block) = (entries?, self.block_of(choice_inst));
-                let phi = self.f.add_phi(block, self.ty);
-                entries.into_iter().for_each(|(value, from)| self.f.add_incoming(phi, value, from));
-                Some(phi.into())
+                let entries = incoming.iter().map(|entry| Some((with(entry.value)?, entry.block)));
+                Some(self.phi_beside(choice_inst, entries.collect::<Option<_>>()?))
             }
             _ => None,
         }

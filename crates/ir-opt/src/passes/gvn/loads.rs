@@ -146,15 +146,15 @@ impl<'f> Loads<'f> {
         }
     }
 
+    /// Whether `value` is computed before `block` is entered.
+    fn is_above(&self, f: &Func, value: Value, block: Block) -> bool {
+        value.as_inst().is_none_or(|inst| f.block_of(inst) != block && self.flow.dominates(f.block_of(inst), block))
+    }
+
     /// The state before the branches that join at `block`, if nothing on them writes to `place`.
     fn across(&mut self, f: &Func, block: Block, place: &Place) -> Option<State> {
         let above = self.memory.at_end(self.flow.immediate(block)?);
-        let is_fixed = place
-            .address
-            .base
-            .as_inst()
-            .is_none_or(|base| f.block_of(base) != block && self.flow.dominates(f.block_of(base), block));
-        let moment = if is_fixed { Moment::Same } else { Moment::Any };
+        let moment = if self.is_above(f, place.address.base, block) { Moment::Same } else { Moment::Any };
         let (mut seen, mut pending): (SmallVec<[State; 16]>, SmallVec<[State; 16]>) = Default::default();
         pending.push(State::Join(block));
         while let Some(state) = pending.pop() {
@@ -217,9 +217,7 @@ impl<'f> Loads<'f> {
         (sources <= MAX_PREDECESSORS && !f.is_landing_pad(block)).then_some(())?;
         let Address { base, offset } = query.place.address;
         let base_phi = f.inst_of(base, Opcode::Phi).filter(|&phi| f.block_of(phi) == block);
-        let is_above =
-            base.as_inst().is_none_or(|base| f.block_of(base) != block && self.flow.dominates(f.block_of(base), block));
-        (is_above || base_phi.is_some()).then_some(())?;
+        (self.is_above(f, base, block) || base_phi.is_some()).then_some(())?;
         let (mut found, mut missing) = (SmallVec::<[(Block, Source); 4]>::new(), None);
         for from in f.distinct_predecessors(block) {
             let pointer = base_phi.map_or(base, |phi| f.incoming_from(phi, from));
