@@ -68,3 +68,30 @@ define i32 @main() {
   %status = load i32, ptr @"line\0A.error"
   ret i32 %status
 }
+; ---
+; A private global is not taken for one of the compiler's own labels, nor for another that is named like one.
+; PROGRAM
+; EXIT: 63
+@.0.0 = private global i32 1
+@..0.0 = private global i32 2
+@".1,0" = private global i32 4
+@.2.quoted = private global i32 8
+@.6.0 = private global i32 16
+@.6.address.1 = private global i32 32
+
+define i32 @main() {
+  indirectbr ptr blockaddress(@main, %sum), [label %sum]
+sum:
+  %a = load volatile i32, ptr @.0.0
+  %b = load volatile i32, ptr @..0.0
+  %c = load volatile i32, ptr @".1,0"
+  %d = load volatile i32, ptr @.2.quoted
+  %e = load volatile i32, ptr @.6.0
+  %f = call i32 asm "movl ${1:c}(%rip), $0", "=r,i"(ptr @.6.address.1)
+  %ab = add i32 %a, %b
+  %cd = add i32 %c, %d
+  %ef = add i32 %e, %f
+  %abcd = add i32 %ab, %cd
+  %all = add i32 %abcd, %ef
+  ret i32 %all
+}

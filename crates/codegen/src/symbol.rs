@@ -1,4 +1,6 @@
 //! References from code and data to addresses that are not known until link time.
+//!
+//! The names that we make up start with `.L.` and a digit, which that of a private global never does.
 
 use ir_core::{Block, GlobalId, Linkage, Module};
 
@@ -89,6 +91,19 @@ pub(crate) fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
+/// Starts a name that we make up for something of `owner`'s.
+#[inline]
+pub(crate) fn push_own_prefix(out: &mut Vec<u8>, owner: GlobalId) {
+    out.extend_from_slice(b".L.");
+    push_number(out, owner.index());
+    out.push(b'.');
+}
+
+/// Whether `name` is dots and then a digit. A private global with such a name gets one more dot.
+fn is_like_own(name: &[u8]) -> bool {
+    name.starts_with(b".") && name.iter().find(|&&byte| byte != b'.').is_some_and(u8::is_ascii_digit)
+}
+
 impl Sym {
     /// The symbol called `name`.
     pub fn named(module: &Module, name: impl AsRef<[u8]>) -> Self {
@@ -108,7 +123,11 @@ impl Sym {
         let find = |name: &[u8]| module.find_global(name).or_else(|| unnamed(name));
         let found = find(name)
             .filter(|id| !private(id))
-            .or_else(|| find(name.strip_prefix(b".L")?).filter(private))
+            .or_else(|| {
+                let rest = name.strip_prefix(b".L")?;
+                let written = if is_like_own(rest) { Some(&rest[1..]).filter(|rest| is_like_own(rest))? } else { rest };
+                find(written).filter(private)
+            })
             .or_else(|| module.find_global([b"\x01", name].concat()));
         found.map_or(self, Self::Global)
     }
@@ -130,7 +149,7 @@ impl Sym {
                     return out.extend_from_slice(verbatim);
                 }
                 if module[id].linkage == Linkage::Private {
-                    out.extend_from_slice(b".L");
+                    out.extend_from_slice(if is_like_own(name) { b".L." } else { b".L" });
                 }
                 out.extend_from_slice(name);
                 if name.is_empty() {
@@ -139,9 +158,8 @@ impl Sym {
                 }
             }
             Self::Block(function, block) => {
-                out.extend_from_slice(b".L.address.");
-                push_number(out, function.index());
-                out.push(b'.');
+                push_own_prefix(out, function);
+                out.extend_from_slice(b"address.");
                 push_number(out, block.index());
             }
         }
@@ -164,25 +182,33 @@ impl Sym {
             && !name.contains(&b'\n')
     }
 
-    /// Appends the symbol as an operand or a datum refers to it.
-    pub(crate) fn push_reference(self, module: &Module, out: &mut Vec<u8>) {
+    /// Appends the symbol as an operand or a datum refers to it. True if that is by a stand-in.
+    pub(crate) fn push_reference(self, module: &Module, out: &mut Vec<u8>) -> bool {
+        let start = out.len();
+        self.push_name(module, out);
         match self {
+            _ if is_plain(&out[start..]) => {}
             Self::Global(id) if self.needs_stand_in(module) => {
-                out.extend_from_slice(b".L.quoted.");
-                push_number(out, id.index());
+                out.truncate(start);
+                push_own_prefix(out, id);
+                out.extend_from_slice(b"quoted");
+                return true;
             }
-            _ => self.push_spelling(module, out),
+            _ => quote_from(out, start),
         }
+        false
     }
+}
+
+/// Whether an assembler reads `name` without quotes.
+fn is_plain(name: &[u8]) -> bool {
+    let is_part = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'$');
+    name.iter().fold(true, |all, &byte| all & is_part(byte)) && !matches!(name, [b'0'..=b'9' | b'$', ..] | [b'.'] | [])
 }
 
 /// Puts the name at `out[start..]` in quotes if it needs them.
 pub(crate) fn quote_from(out: &mut Vec<u8>, start: usize) {
-    let name = &out[start..];
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'$');
-    if name.iter().fold(true, |all, &byte| all & is_plain(byte))
-        && !matches!(name, [b'0'..=b'9' | b'$', ..] | [b'.'] | [])
-    {
+    if is_plain(&out[start..]) {
         return;
     }
     let name = out.split_off(start);

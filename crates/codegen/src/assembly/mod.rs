@@ -195,7 +195,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn numbered(&self, label: &str, occurrence: u32) -> Symbol {
-        self.module.symbols.intern(format!(".L.asm.{}.{label}.{occurrence}", self.scope).as_bytes())
+        self.module.symbols.intern(format!(".L.0.asm.{}.{label}.{occurrence}", self.scope).as_bytes())
     }
 
     /// Defines a label here. A number, or `.`, may be defined many times.

@@ -237,7 +237,7 @@ impl<'a> Placement<'a> {
 
 /// The word that holds the address of a personality routine, for `.eh_frame` to point to.
 fn personality_word(module: &Module, routine: Sym) -> Sym {
-    let mut name = b".L.personality.".to_vec();
+    let mut name = b".L.0.personality.".to_vec();
     routine.push_name(module, &mut name);
     Sym::named(module, name)
 }

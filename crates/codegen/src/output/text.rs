@@ -180,21 +180,16 @@ impl<'a> Writer<'a> {
     /// Moves the stream's text to `out`.
     fn flush(&self, stream: &mut Stream, out: &mut Vec<u8>) {
         let module = stream.module();
-        let needs_mention = |sym: &Sym| match *sym {
+        let needs_mention = |&(sym, has_stand_in): &(Sym, bool)| match sym {
             Sym::Global(id) => {
                 let global = &module[id];
                 let is_plain = global.linkage != Linkage::ExternWeak && global.visibility == Visibility::Default;
-                (!is_plain && !is_emitted(module, id)) || sym.needs_stand_in(module)
+                (!is_plain && !is_emitted(module, id)) || has_stand_in
             }
             Sym::Block(..) => true,
             Sym::Named(_) => false,
         };
-        stream
-            .relocs
-            .drain(..)
-            .map(|reloc| reloc.sym)
-            .filter(needs_mention)
-            .for_each(|sym| _ = self.loose().referenced.insert(sym));
+        stream.mentions.drain(..).filter(needs_mention).for_each(|(sym, _)| _ = self.loose().referenced.insert(sym));
         out.append(&mut stream.bytes);
     }
 

@@ -9,7 +9,7 @@ use ir_core::{GlobalId, Module};
 use x86::{Cond, Inst, Mem, Reg, Rm, Size, Target, table};
 
 use crate::lir::Label;
-use crate::symbol::push_number;
+use crate::symbol::{push_number, push_own_prefix};
 use crate::unwind::Cfi;
 use crate::{Assembled, Reloc, RelocKind, Sym};
 
@@ -36,8 +36,10 @@ pub struct Stream<'a> {
     owner: GlobalId,
     /// The code, data or text so far.
     pub bytes: Vec<u8>,
-    /// The references to symbols so far. In text only their symbols mean anything.
+    /// The references to symbols so far; none in text.
     pub relocs: Vec<Reloc>,
+    /// The symbols that the text has referred to, each with whether that was by a stand-in.
+    pub(crate) mentions: Vec<(Sym, bool)>,
     /// The unwinding rules so far, with the offset at which each starts to hold; none in text.
     pub cfi: Vec<(u32, Cfi)>,
     /// What inline assembly has put in other sections or said about symbols, and the labels it knows by name.
@@ -51,16 +53,14 @@ pub struct Stream<'a> {
 
 /// Appends the name of `owner`'s label.
 pub(crate) fn push_label(out: &mut Vec<u8>, owner: GlobalId, label: Label) {
-    out.extend_from_slice(b".L.");
-    push_number(out, owner.index());
-    out.push(b'.');
+    push_own_prefix(out, owner);
     push_number(out, label.0);
 }
 
 impl<'a> Stream<'a> {
     /// An empty stream that prints if `is_text`, and otherwise encodes.
     pub fn new(module: &'a Module, is_text: bool) -> Self {
-        let (bytes, relocs, cfi, assembled, named_labels, labels, fixups, elastic) = Default::default();
+        let (bytes, relocs, mentions, cfi, assembled, named_labels, labels, fixups, elastic) = Default::default();
         Self {
             module,
             is_text,
@@ -69,6 +69,7 @@ impl<'a> Stream<'a> {
             owner: GlobalId::new(0),
             bytes,
             relocs,
+            mentions,
             cfi,
             assembled,
             named_labels,
@@ -83,6 +84,7 @@ impl<'a> Stream<'a> {
         (self.owner, self.prefers_vex) = (owner, false);
         self.bytes.clear();
         self.relocs.clear();
+        self.mentions.clear();
         self.cfi.clear();
         self.assembled = None;
         self.named_labels.clear();
@@ -220,12 +222,13 @@ impl<'a> Stream<'a> {
         let inst = self.as_preferred(inst);
         if self.is_text {
             let module = self.module;
-            self.relocs.push(Reloc { offset: 0, kind, sym, addend: 0 });
             let print = |stream: &mut Self| {
+                let mut has_stand_in = false;
                 stream.print(&inst, &mut |out| {
-                    sym.push_reference(module, out);
+                    has_stand_in = sym.push_reference(module, out);
                     out.extend_from_slice(kind.modifier().as_bytes());
-                })
+                });
+                stream.mentions.push((sym, has_stand_in));
             };
             let is_reserved = self.is_intel && x86::is_reserved_in_intel(&String::from_utf8_lossy(&sym.name(module)));
             return if is_reserved { self.in_att_syntax(print) } else { print(self) };
@@ -350,20 +353,24 @@ impl<'a> Stream<'a> {
         }
     }
 
+    fn mention(&mut self, sym: Sym) {
+        self.mentions.push((sym, sym.push_reference(self.module, &mut self.bytes)));
+    }
+
     /// Appends a field that holds `sym + addend`, less the address of `minus` if that is given.
     pub fn reference(&mut self, kind: RelocKind, sym: Sym, addend: i64, minus: Option<Sym>) {
-        let offset = self.offset();
-        self.relocs.extend(minus.map(|sym| Reloc { offset, kind: RelocKind::Subtract, sym, addend: 0 }));
-        self.relocs.push(Reloc { offset, kind, sym, addend });
         if !self.is_text {
+            let offset = self.offset();
+            self.relocs.extend(minus.map(|sym| Reloc { offset, kind: RelocKind::Subtract, sym, addend: 0 }));
+            self.relocs.push(Reloc { offset, kind, sym, addend });
             return self.int(0, kind.width());
         }
         self.data_directive(kind.width());
-        sym.push_reference(self.module, &mut self.bytes);
+        self.mention(sym);
         self.text(kind.modifier());
         if let Some(minus) = minus {
             self.bytes.push(b'-');
-            minus.push_reference(self.module, &mut self.bytes);
+            self.mention(minus);
         } else if let RelocKind::Relative(_) = kind {
             self.text("-.");
         }
