@@ -6,6 +6,7 @@ use ir_core::{AttrKind, Block, Body, BodySource, Diagnostic, GlobalId};
 
 use crate::fast::FastTier;
 use crate::graph::{Graph, Purpose};
+use crate::landing_table::write_landing_table;
 use crate::lir::{Callee, Function, Label};
 use crate::optimise::{self, OptimisingTier};
 use crate::output::text;
@@ -225,7 +226,7 @@ impl<'a> Compiler<'a> {
         text::end_function(stream, personality.is_some());
         if personality.is_some() {
             stream.bind(table);
-            unwind::write_landing_table(stream, function, &tier.emitted.call_sites, (entry, end))?;
+            write_landing_table(stream, function, &tier.emitted.call_sites, (entry, end))?;
         }
         stream.finish();
         let mut blocks = function.addressed_blocks.clone();

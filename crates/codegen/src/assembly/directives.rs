@@ -1,7 +1,7 @@
 //! The directives: data, alignment, sections and symbols.
 
 use super::{Assembler, Fragment, MAX_FILL, Outcome, SECTION_FLAGS, SECTION_TYPES, SymbolNote};
-use crate::unwind::{push_sleb, push_uleb};
+use crate::leb128::{push_sleb, push_uleb};
 use crate::{RelocKind, Section};
 use ir_core::Symbol;
 use object::elf as abi;

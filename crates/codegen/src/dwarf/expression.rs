@@ -5,7 +5,7 @@ use ir_core::{ExpressionOp, Node, NodeKind, dwarf as ir};
 use ir_core::{GlobalId, Md, TlsModel};
 
 use super::{Field, Hole, Piece, Storage, Writer};
-use crate::unwind::{push_sleb, push_uleb};
+use crate::leb128::{push_sleb, push_uleb};
 
 /// What the operations of an expression start from.
 #[derive(Clone, Copy)]

@@ -11,8 +11,8 @@ use x86::Reg;
 use super::expression::Start;
 use super::{Entity, Field, Hole, Piece, Table, Writer, described_unit, line};
 use crate::Stream;
+use crate::leb128::push_uleb;
 use crate::lir::Label;
-use crate::unwind::push_uleb;
 
 /// Where the operand of a debug record is. Offsets count from the stack pointer before the call that entered the
 /// function.

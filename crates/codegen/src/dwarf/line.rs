@@ -7,8 +7,8 @@ use ir_core::{Node, NodeKind, di};
 use super::function::Code;
 use super::writer::push_string;
 use super::{Field, Hole, Piece};
+use crate::leb128::{push_sleb, push_uleb};
 use crate::lir::Label;
-use crate::unwind::{push_sleb, push_uleb};
 
 const LINE_BASE: i64 = -5;
 const LINE_RANGE: i64 = 14;

@@ -11,7 +11,7 @@ use ir_core::{Node, NodeKind, di, dwarf as ir};
 use super::expression::Start;
 use super::writer::Open;
 use super::{Entity, GlobalHomes, Hole, Writer};
-use crate::unwind::push_uleb;
+use crate::leb128::push_uleb;
 
 /// How deeply variant parts and packs of template parameters are followed.
 const MAX_DEPTH: u32 = 8;

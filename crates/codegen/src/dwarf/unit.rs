@@ -9,7 +9,7 @@ use ir_core::{Node, NodeKind, di, dwarf as ir};
 use super::function::{end_list, push_range};
 use super::line::Files;
 use super::{Contents, Entities, Entity, Field, FunctionDescription, Hole, Piece, Table, Writer};
-use crate::unwind::push_uleb;
+use crate::leb128::push_uleb;
 
 /// The languages of DWARF 6 that DWARF 5 also has.
 const LANGUAGES: [(u32, u32); 10] = [

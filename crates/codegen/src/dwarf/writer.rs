@@ -5,7 +5,7 @@ use ir_core::{HashMap, Md, Module, Symbol};
 use ir_core::{Node, NodeKind, di};
 
 use super::{Field, Hole, Piece};
-use crate::unwind::{push_sleb, push_uleb};
+use crate::leb128::{push_sleb, push_uleb};
 
 /// A shorter string is written in place, where it takes less room than a relocation would.
 const SHARED_STRING_BYTES: usize = 24;

@@ -6,9 +6,9 @@ use x86::{Inst, Mem, Reg, RegSet, Size, Vex, table};
 
 use super::Emitter;
 use crate::abi::CALLER_SAVED;
+use crate::landing_table::CallSite;
 use crate::lir::{Call, Callee, Loc, Span, Transfer, Ty, Val};
 use crate::sequences::{self, SCRATCH, VECTOR_SCRATCH, store_form};
-use crate::unwind::CallSite;
 
 /// Where the caller's `rbp` is kept, and so where an argument in `rbp` arrives and leaves.
 const SAVED_RBP: Mem = Mem::at(Reg::RBP, 0);

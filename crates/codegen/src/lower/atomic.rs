@@ -102,11 +102,6 @@ impl Lower<'_> {
         (self.bitcast(old, expected.ty), self.icmp(IntPredicate::Eq, old, a))
     }
 
-    pub(super) fn clobber(&self, reg: Reg) {
-        let frame = &mut self.out().frame;
-        frame.clobbered = frame.clobbered.with(reg);
-    }
-
     pub(super) fn atomic_rmw(&self, op: RmwOp, address: Address, value: Operand, access: Access) -> Operand {
         if let (Some(ty), RmwOp::Xchg | RmwOp::Add | RmwOp::Sub) = (self.atomic_part(value.ty, access), op) {
             let a = self.as_integer(if op == RmwOp::Sub { self.sub(self.zero(value.ty), value) } else { value });

@@ -4,7 +4,7 @@ use ir_core::{AttrKind, AttrSet, BinaryOp, IntPredicate, Op, Type, TypeKind};
 use smallvec::SmallVec;
 use x86::{Cond, Reg};
 
-use super::call::{Passing, Pieces, Registers};
+use super::passing::{Passing, Pieces, Registers};
 use super::{Lower, Lowered, Operand, Vals};
 use crate::abi::{Arguments, Convention, INT_ARGS, Piece, Place, Role};
 use crate::lir::{Address, Def, Inst, Label, Loc, Test, Transfer, Ty, Val};

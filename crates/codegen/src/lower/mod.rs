@@ -20,6 +20,7 @@ mod integer;
 mod intrinsic;
 mod math;
 mod memory;
+mod passing;
 mod predicated;
 mod shape;
 mod vector;

@@ -7,10 +7,11 @@ use x86::{Cond, Inst, Mem, Reg, Rm, Size, Target, Vex, table};
 use super::frame::Layout;
 use super::machine::{Anchor, Code, Kind, Role, from_preg};
 use super::placement::Placement;
-use crate::fast::Emitted;
+use crate::emitted::Emitted;
+use crate::landing_table::CallSite;
 use crate::lir::{Def, Function, Label, Loc, Span, Transfer, Ty, Val};
-use crate::sequences::{self, ADD, Pool, load_form, quad, store_form, with_immediate};
-use crate::unwind::CallSite;
+use crate::pool::Pool;
+use crate::sequences::{self, ADD, load_form, quad, store_form, with_immediate};
 use crate::{RelocKind, Stream};
 
 const LOOP_ALIGN: u32 = 16;

@@ -12,10 +12,10 @@ mod variables;
 use ir_core::{Body, Diagnostic};
 
 use crate::Stream;
-use crate::fast::Emitted;
+use crate::emitted::Emitted;
 use crate::graph::{Graph, Survey};
 use crate::lir::Function;
-use crate::sequences::Pool;
+use crate::pool::Pool;
 use emit::Emitter;
 use frame::Layout;
 use machine::Code;

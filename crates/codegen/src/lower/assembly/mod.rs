@@ -6,7 +6,7 @@ mod template;
 use ir_core::{AsmFlags, Call, CastOp, Constant, Diagnostic, Type, Value};
 use x86::{Cond, Reg, RegSet, Segment, Size};
 
-use super::call::Registers;
+use super::passing::Registers;
 use super::shape::{Shape, float_part};
 use super::{Lower, Operand, Vals};
 use crate::Sym;

@@ -18,7 +18,8 @@ use x86::{Form, Mem, Prefix, Reg, RegSet, Size, Vex, table};
 use super::machine::{Anchor, Code, Kind, MachineInst, Role, class_of, to_preg};
 use crate::graph::{Graph, block_of};
 use crate::lir::{Address, Def, Function, Inst, Label, Span, Ty, Val};
-use crate::sequences::{Pool, SCRATCH, load_form, quad, store_form};
+use crate::pool::Pool;
+use crate::sequences::{SCRATCH, load_form, quad, store_form};
 use crate::{Features, RelocKind, Stream};
 
 /// A register or memory operand.
