@@ -12,8 +12,10 @@ use crate::optimise::{self, OptimisingTier};
 use crate::output::text;
 use crate::{Assembled, Context, Legaliser, Reloc, Stream, Sym, data, dwarf, unwind};
 
-/// The alignment of every function, which its constants rely on.
-pub(crate) const FUNCTION_ALIGN: u64 = 16;
+/// The alignment of a function. It is at least 16, which its constants rely on.
+pub(crate) fn function_align(function: &ir_core::Global) -> u64 {
+    function.align.map_or(1, ir_core::Align::bytes).max(16)
+}
 
 /// A function as machine code.
 #[derive(Debug)]
@@ -119,7 +121,7 @@ impl<'a> Compiler<'a> {
             code_end,
             table_end,
             entry,
-            align: self.context.module[id].align.map_or(FUNCTION_ALIGN, |align| align.bytes().max(FUNCTION_ALIGN)),
+            align: function_align(&self.context.module[id]),
             relocs: stream.relocs.clone(),
             personality,
             blocks: blocks.into_iter().map(|(block, label)| (block, stream.offset_of(label))).collect(),

@@ -1,7 +1,7 @@
 //! The instructions and fixed sequences that both tiers use.
 
 use ir_core::Diagnostic;
-use x86::{Cond, Form, Inst, Mem, Reg, Size, Target, Vex, table};
+use x86::{Cond, Form, Inst, Mem, Reg, Size, Slot, Target, Vex, table};
 
 use crate::lir::{Call, Callee, CheckedOp, FloatOp, Frame, Function, Ty};
 use crate::{RelocKind, Stream, Sym, assembly};
@@ -9,6 +9,11 @@ use crate::{RelocKind, Stream, Sym, assembly};
 /// Holds an indirect callee, and is free in a prologue.
 pub(crate) const SCRATCH: Reg = Reg::R11;
 pub(crate) const VECTOR_SCRATCH: Reg = Reg::XMM15;
+/// The top two registers of the x87 stack.
+pub(crate) const ST0: Reg = Reg::gpr(0);
+pub(crate) const ST1: Reg = Reg::gpr(1);
+/// The bits of the x87 control word that make it round towards zero.
+pub(crate) const TOWARDS_ZERO: i64 = 0xc00;
 const PAGE: i32 = 4096;
 
 /// An operation's forms with a register or memory, with a small immediate and with a full one.
@@ -27,6 +32,14 @@ pub(crate) const CMP: Forms = [table::CMP, table::CMP_S8, table::CMP_I];
 #[inline]
 pub(crate) fn plain(form: &'static Form) -> Inst {
     Inst::new(form, Size::D)
+}
+
+/// A type of the register class that `slot` takes.
+pub(crate) fn slot_type(slot: Slot) -> Ty {
+    match slot {
+        Slot::X | Slot::XHalf | Slot::Xv | Slot::Xm | Slot::XmHalf | Slot::XmReg => Ty::V128,
+        _ => Ty::I64,
+    }
 }
 
 /// The forms of `op`, and the condition under which it has overflowed.

@@ -387,8 +387,7 @@ impl<'m> Linker<'m> {
                 address.wrapping_sub(std::mem::take(&mut subtracted)),
                 addend,
             )? {
-                let mut name = Vec::new();
-                sym.push_name(self.units[user.unit].source.module, &mut name);
+                let name = sym.name(self.units[user.unit].source.module);
                 let message = format!(
                     "the address of `{}` does not fit its field here, as the code must be position-independent",
                     String::from_utf8_lossy(&name)

@@ -58,11 +58,7 @@ pub const FUNCTIONS: &[(&[&str], &[Action])] = &[
     (&["snprintf"], &[Format(2), Write(0, 1, 2)]),
 ];
 
-/// The row of [`FUNCTIONS`] for a function, or for the intrinsic that stands for it.
+/// The row of [`FUNCTIONS`] for a function.
 pub fn find(name: &[u8]) -> Option<usize> {
-    let name = match name.strip_prefix(b"llvm.") {
-        Some(rest) => rest.split(|&byte| byte == b'.').next()?,
-        None => name,
-    };
     FUNCTIONS.iter().position(|(names, _)| names.iter().any(|own| own.as_bytes() == name))
 }

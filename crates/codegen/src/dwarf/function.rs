@@ -17,7 +17,7 @@ use crate::lir::Label;
 /// Where the operand of a debug record is. Offsets count from the stack pointer before the call that entered the
 /// function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "the fast tier keeps every variable in the frame")]
+
 pub(crate) enum Storage {
     Register(Reg),
     /// It is stored in the frame.

@@ -1,17 +1,15 @@
 //! Floating point and vectors. An 80-bit value is never kept in a register: the x87 stack is empty between
 //! instructions.
 
-use x86::{Cond, Inst, Mem, Reg, Rm, Size, Slot, Vex, table};
+use x86::{Cond, Inst, Mem, Rm, Size, Slot, Vex, table};
 
 use super::Emitter;
 use super::registers::Home;
 use crate::lir::{FloatOp, Ty, Val};
 use crate::sequences::{
-    SCRATCH, convert_form, float_form, plain, pop_x87_form, push_x87_form, reinterpret_form, store_form,
+    SCRATCH, ST0, ST1, TOWARDS_ZERO, convert_form, float_form, plain, pop_x87_form, push_x87_form, reinterpret_form,
+    slot_type, store_form,
 };
-
-const ST0: Reg = Reg::gpr(0);
-const ST1: Reg = Reg::gpr(1);
 
 impl Emitter<'_, '_> {
     /// Pushes a float or a signed integer onto the x87 stack.
@@ -99,7 +97,6 @@ impl Emitter<'_, '_> {
 
     /// Pops the x87 stack into an integer, rounding towards zero.
     fn truncate_x87(&mut self, dst: Val) {
-        const TOWARDS_ZERO: i64 = 0xc00;
         let control = self.temporary(Ty::I64);
         let (old, result) = (self.home_memory(control), self.result_memory(dst, Ty::I64));
         self.out.inst(plain(table::FNSTCW).rm(old));
@@ -121,10 +118,6 @@ impl Emitter<'_, '_> {
     /// Emits any form whose operands are registers: the first is the result, and the rest take the last of `inputs`
     /// that are present. If one input is left over, it is the result's old value.
     pub(super) fn machine(&mut self, mut inst: Inst, dst: Val, inputs: [Val; 3]) {
-        let ty_of = |slot| match slot {
-            Slot::X | Slot::XHalf | Slot::Xv | Slot::Xm | Slot::XmHalf | Slot::XmReg => Ty::V128,
-            _ => Ty::I64,
-        };
         let vex = inst.vex;
         let mut slots = inst.form.slots(vex).filter(|&slot| slot != Slot::I8);
         let result_slot = slots.next().expect("a pure instruction has a result");
@@ -135,11 +128,11 @@ impl Emitter<'_, '_> {
             _ => inst.rm = Rm::Reg(reg),
         };
         for (slot, input) in slots.rev().zip(inputs.by_ref().rev()) {
-            fill(slot, self.use_reg(input, ty_of(slot)));
+            fill(slot, self.use_reg(input, slot_type(slot)));
         }
         let reg = match inputs.next() {
-            Some(old) => self.take(old, ty_of(result_slot)),
-            None => self.allocate(ty_of(result_slot)),
+            Some(old) => self.take(old, slot_type(result_slot)),
+            None => self.allocate(slot_type(result_slot)),
         };
         fill(result_slot, reg);
         self.out.inst(inst);

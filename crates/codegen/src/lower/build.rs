@@ -26,9 +26,7 @@ impl<'a> Lower<'a> {
 
     #[inline]
     pub(super) fn new_value(&self, def: Def) -> Val {
-        let mut out = self.out();
-        out.values.push(def);
-        Val(out.values.len() as u32 - 1)
+        self.out().add_value(def)
     }
 
     /// A result of the next instruction to be pushed.

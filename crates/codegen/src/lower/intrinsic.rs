@@ -287,7 +287,7 @@ impl Lower<'_> {
         }
     }
 
-    /// This tier neither reorders nor folds floating point, so these are the ordinary operations.
+    /// Neither tier reorders or folds floating point, so these are the ordinary operations.
     fn constrained(&self, name: &str, ty: Type, values: &[Value], args: &[Operand]) -> Option<Operand> {
         let args = &args[..args.iter().take_while(|arg| arg.ty != Type::VOID).count()];
         if let Some(op) = BinaryOp::from_keyword(name.as_bytes()) {

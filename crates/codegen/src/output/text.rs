@@ -10,7 +10,7 @@ use super::{
     Placement, Section, alias_target, emitted_objects, is_emitted, personality_word, symbol_binding, symbol_type,
     variable_layout,
 };
-use crate::compile::FUNCTION_ALIGN;
+use crate::compile::function_align;
 use crate::dwarf::{self, Contents, Field, FunctionDescription, Table};
 use crate::lir::Label;
 use crate::stream::{push_label, push_string};
@@ -195,7 +195,7 @@ impl<'a> Writer<'a> {
 
     fn function(&self, compiler: &mut Compiler<'a>, id: GlobalId, out: &mut Vec<u8>) -> Result<(), Diagnostic> {
         let stream = &mut compiler.stream;
-        let align = stream.module()[id].align.map_or(FUNCTION_ALIGN, |align| align.bytes().max(FUNCTION_ALIGN));
+        let align = function_align(&stream.module()[id]);
         stream.text("\n");
         stream.switch_to(&self.placement.section_of(id));
         stream.declare(id);

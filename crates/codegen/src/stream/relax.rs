@@ -10,19 +10,6 @@ use crate::lir::Label;
 const MAX_ROUNDS: usize = 12;
 const SHORT_JUMP_BYTES: u32 = 2;
 
-/// The longest instructions that do nothing, by length.
-const NOPS: [&[u8]; 9] = [
-    b"",
-    b"\x90",
-    b"\x66\x90",
-    b"\x0f\x1f\x00",
-    b"\x0f\x1f\x40\x00",
-    b"\x0f\x1f\x44\x00\x00",
-    b"\x66\x0f\x1f\x44\x00\x00",
-    b"\x0f\x1f\x80\x00\x00\x00\x00",
-    b"\x0f\x1f\x84\x00\x00\x00\x00\x00",
-];
-
 #[derive(Clone, Copy)]
 enum Kind {
     /// The last field is how many others come before its target.
@@ -125,9 +112,7 @@ impl Stream<'_> {
                     let inst = Inst::new(forms[usize::from(item.size != SHORT_JUMP_BYTES)], Size::D).imm(reach);
                     self.inst(cond.map_or(inst, |cond| inst.cond(cond)));
                 }
-                _ => (0..item.size as usize)
-                    .step_by(8)
-                    .for_each(|done| self.bytes.extend(NOPS[(item.size as usize - done).min(8)])),
+                _ => x86::encode_nops(item.size as usize, &mut self.bytes),
             }
         }
         self.bytes.extend_from_slice(&old[copied..]);

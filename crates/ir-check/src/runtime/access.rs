@@ -127,7 +127,7 @@ pub unsafe extern "C" fn store_word(
     value: u64,
     mask: u64,
 ) {
-    // SAFETY: passed on.
+    // SAFETY: the frame is the caller's, and the program is about to store there itself.
     unsafe {
         store(
             frame,
@@ -149,7 +149,7 @@ pub unsafe extern "C" fn store_bytes(
     size: usize,
     both: *const u8,
 ) {
-    // SAFETY: as the comment says.
+    // SAFETY: the rewritten code has put `size` bytes of each there.
     unsafe {
         let (bytes, masks) = std::slice::from_raw_parts(both, 2 * size).split_at(size);
         store(frame, site, base, address, bytes, masks);

@@ -27,6 +27,7 @@ enum Direction {
 
 struct Constraint<'a> {
     direction: Direction,
+    /// Whether no input may share its register: it has a `&`, or an input is tied to it.
     is_early: bool,
     is_indirect: bool,
     /// The letters or `{register}` that say where the operand may be.
@@ -165,6 +166,11 @@ impl Lower<'_> {
                 ty,
             });
         }
+        for index in 0..constraints.len() {
+            if let Some(tied) = constraints[index].codes.parse().ok().and_then(|at: usize| constraints.get_mut(at)) {
+                tied.is_early = true;
+            }
+        }
         Ok((constraints, clobbered))
     }
 
@@ -225,13 +231,18 @@ impl Lower<'_> {
         }
     }
 
-    /// The registers of an operand of type `ty`.
-    fn registers_for(&self, binding: Binding, ty: Type) -> Result<Registers, String> {
-        let bits = if self.module.types.is_aggregate(ty) {
+    /// The size of an operand in bits, as far as it matters: no register holds 1024.
+    fn operand_bits(&self, ty: Type) -> u32 {
+        if self.module.types.is_aggregate(ty) {
             self.layout(ty).size.saturating_mul(8).min(1024) as u32
         } else {
             self.width(ty)
-        };
+        }
+    }
+
+    /// The registers of an operand of type `ty`.
+    fn registers_for(&self, binding: Binding, ty: Type) -> Result<Registers, String> {
+        let bits = self.operand_bits(ty);
         Ok(match binding {
             Binding::Register(reg, None) if reg.is_gpr() && (1..=64).contains(&bits) => {
                 [(Loc::Reg(reg), Ty::I64)].into_iter().collect()
@@ -262,7 +273,7 @@ impl Lower<'_> {
 
     /// The type with the bits of `ty` that is held in registers of the class of `part`.
     fn register_type(&self, ty: Type, part: Ty) -> Type {
-        let bits = if self.module.types.is_aggregate(ty) { self.frame_size(ty) * 8 } else { self.width(ty) };
+        let bits = self.operand_bits(ty);
         match part {
             Ty::I64 => self.int_type(bits),
             Ty::V128 => self.module.types.vector(Type::I8, bits / 8, false),
@@ -286,27 +297,21 @@ impl Lower<'_> {
         let text = String::from_utf8_lossy(&self.module.symbols[asm.constraints]);
         let (constraints, clobbered) = self.constraints(&text, ty, call)?;
         let mut taken = Taken { by_outputs: clobbered, by_inputs: clobbered };
-        for (index, constraint) in constraints.iter().enumerate() {
+        for constraint in &constraints {
             let pair = if constraint.codes == "A" { &[Reg::RAX, Reg::RDX][..] } else { &[] };
-            let is_tied = constraints.iter().any(|other| other.codes.parse() == Ok(index));
-            let constraint = Constraint { is_early: constraint.is_early || is_tied, ..*constraint };
-            fixed_register(constraint.codes).iter().chain(pair).for_each(|&reg| taken.mark(reg, &constraint));
+
+            fixed_register(constraint.codes).iter().chain(pair).for_each(|&reg| taken.mark(reg, constraint));
         }
 
         let (mut bindings, mut inputs, mut remaining_labels) = (Vec::new(), Vec::new(), labels.iter());
         let mut outputs = Outputs { ty, registers: Registers::new(), vals: Vals::new(), outputs: Vec::new() };
         let (mut x87_inputs, mut epilogue) = (Vec::new(), Vec::new());
-        for (index, constraint) in constraints.iter().enumerate() {
-            let is_tied = constraints.iter().any(|other| other.codes.parse() == Ok(index));
+        for constraint in &constraints {
             let binding = match constraint.direction {
                 Direction::Label => {
                     Binding::Label(*remaining_labels.next().ok_or("there are more label constraints than labels")?)
                 }
-                _ => self.bind(
-                    &Constraint { is_early: constraint.is_early || is_tied, ..*constraint },
-                    &bindings,
-                    &mut taken,
-                )?,
+                _ => self.bind(constraint, &bindings, &mut taken)?,
             };
             bindings.push(binding);
             let registers = self.registers_for(binding, constraint.ty)?;

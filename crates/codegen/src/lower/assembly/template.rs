@@ -70,8 +70,7 @@ impl Lower<'_> {
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
         let sigil = if is_intel || modifier == "V" { "" } else { "%" };
-        let bits =
-            || if self.module.types.is_aggregate(ty) { self.frame_size(ty).saturating_mul(8) } else { self.width(ty) };
+        let bits = || self.operand_bits(ty);
         let memory = |reg: Reg, segment, offset: &str| {
             let segment = match segment {
                 Segment::None => String::new(),

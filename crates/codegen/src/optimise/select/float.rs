@@ -10,11 +10,9 @@ use crate::Features;
 use crate::lir::{FloatOp, Test, Ty, Val};
 use crate::optimise::machine::{Anchor, Role};
 use crate::sequences::{
-    convert_form, float_form, load_form, plain, pop_x87_form, push_x87_form, reinterpret_form, store_form,
+    ST0, ST1, TOWARDS_ZERO, convert_form, float_form, load_form, plain, pop_x87_form, push_x87_form, reinterpret_form,
+    slot_type, store_form,
 };
-
-const ST0: Reg = Reg::gpr(0);
-const ST1: Reg = Reg::gpr(1);
 
 /// The type as which a `ty` moves between a register and the scratch area.
 fn carrier(ty: Ty) -> Ty {
@@ -123,7 +121,6 @@ impl Selector<'_, '_> {
 
     /// Pops the x87 stack into an integer, rounding towards zero.
     fn truncate_x87(&mut self, dst: VReg) {
-        const TOWARDS_ZERO: i64 = 0xc00;
         let (result, old) = (self.scratch(0), Source::Memory(Place::at(Anchor::Scratch, 8)));
         let new = Source::Memory(Place::at(Anchor::Scratch, 10));
         [old, new].into_iter().for_each(|control| self.emit(plain(table::FNSTCW), control, &[]));
@@ -159,7 +156,7 @@ impl Selector<'_, '_> {
     /// are present. If one input is left over, it is the result's old value.
     pub(super) fn machine(&mut self, mut inst: Inst, dst: Val, mut inputs: [Val; 3]) {
         let form = inst.form;
-        let is_vector = |slot| matches!(slot, Slot::X | Slot::XHalf | Slot::Xv | Slot::Xm | Slot::XmHalf | Slot::XmReg);
+
         if let Some(halves) = self.constant_pair(dst) {
             let (dst, label) = (self.result(dst), self.pool.pair(self.out, halves));
             return self.define(load_form(Ty::V256), dst, Source::Memory(Place::at(Anchor::Label(label), 0)));
@@ -187,7 +184,7 @@ impl Selector<'_, '_> {
             Slot::V | Slot::Xv if inst.vex != Vex::None => Role::Vvvv,
             _ => Role::Rm,
         };
-        let ty = |slot| if is_vector(slot) { Ty::V128 } else { Ty::I64 };
+
         let mut slots = form.slots(inst.vex).filter(|&slot| slot != Slot::I8);
         let result_slot = slots.next().expect("a pure instruction has a result");
         let (mut inputs, dst) = (inputs.into_iter().filter(|&input| input != Val::NONE), self.result(dst));
@@ -198,11 +195,11 @@ impl Selector<'_, '_> {
             } else if matches!(slot, Slot::Xm | Slot::XmHalf) {
                 source = self.source(input, if slot == Slot::Xm && inst.vex == Vex::Y { Ty::V256 } else { Ty::V128 });
             } else {
-                operands.push((role(slot), Operand::reg_use(self.reg(input, ty(slot)))));
+                operands.push((role(slot), Operand::reg_use(self.reg(input, slot_type(slot)))));
             }
         }
-        debug_assert_eq!(dst.class() == RegClass::Float, is_vector(result_slot));
-        let old = inputs.next().map(|old| (Role::Implicit, Operand::reg_use(self.reg(old, ty(result_slot)))));
+        debug_assert_eq!(dst.class() == RegClass::Int, slot_type(result_slot).is_int());
+        let old = inputs.next().map(|old| (Role::Implicit, Operand::reg_use(self.reg(old, slot_type(result_slot)))));
         let result = if old.is_some() { Operand::reg_reuse_def(dst, operands.len()) } else { Operand::reg_def(dst) };
         operands.extend(old.into_iter().chain([(role(result_slot), result)]));
         self.emit(inst, source, &operands);

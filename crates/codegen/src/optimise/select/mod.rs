@@ -421,7 +421,8 @@ impl<'a, 'm> Selector<'a, 'm> {
         self.uses[val.index()] == 1 && loops.depth(block_of(home)) >= loops.depth(block_of(self.block))
     }
 
-    /// The operands of a commutative operation, the one to overwrite first.
+    /// The operands of a commutative operation, the one to overwrite first. A load of at least a `ty` goes second, to
+    /// be folded; callers that fold none pass a type that is larger than their operands.
     fn commuted(&self, ty: Ty, a: Val, b: Val) -> (Val, Val) {
         let keenness = |val: Val| match self.function.def(val) {
             _ if self.is_in_memory(val, ty) => 0,
