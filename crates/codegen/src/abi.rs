@@ -76,9 +76,10 @@ impl Convention {
 
 /// A register-sized part of an argument or result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Piece {
+    /// Its machine type.
     pub ty: Ty,
+    /// How it is placed.
     pub role: Role,
 }
 

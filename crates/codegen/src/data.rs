@@ -9,7 +9,7 @@ const MAX_INITIALIZED_SIZE: u64 = 1 << 31;
 
 /// `plus - minus + addend`: all that a linker can compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "the fields are the terms of that sum")]
 pub struct Relocatable {
     pub plus: Option<Sym>,
     pub minus: Option<Sym>,

@@ -88,7 +88,7 @@ impl Features {
 
     /// The features of the processor that we are running on.
     pub fn of_host() -> Self {
-        #[allow(unused_mut)]
+        #[allow(unused_mut, reason = "only an x86-64 host has any to add")]
         let mut found = Self::BASELINE;
         #[cfg(target_arch = "x86_64")]
         {

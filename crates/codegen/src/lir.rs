@@ -20,7 +20,7 @@ use crate::{Features, RelocKind, Sym};
 
 /// A machine type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "integers and floats are named by their width")]
 pub enum Ty {
     I8,
     I16,
@@ -138,9 +138,10 @@ pub struct Label(pub u32);
 
 /// A run of entries in one of a function's side arrays.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Span {
+    /// The index of the first.
     pub start: u32,
+    /// How many there are.
     pub len: u32,
 }
 
@@ -160,7 +161,7 @@ impl Span {
 
 /// `segment:base + (index << shift) + disp`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "the fields are the terms of that sum")]
 pub struct Address {
     pub base: Val,
     /// [`Val::NONE`] if there is no index.
@@ -181,35 +182,38 @@ impl Address {
 /// A comparison. For floating point the condition is that of an unsigned comparison in which a NaN compares both
 /// equal and below, and sets parity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Test {
+    /// What must hold of `a` against `b`.
     pub cond: Cond,
+    /// The type at which both are read.
     pub ty: Ty,
+    /// The left operand.
     pub a: Val,
+    /// The right operand.
     pub b: Val,
 }
 
 /// An integer operation. A shift or rotation count is taken modulo 32, or 64 for a 64-bit operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "each is named for what it computes")]
 #[rustfmt::skip]
 pub enum IntOp { Add, Sub, And, Or, Xor, Mul, Shl, LShr, AShr, RotateLeft, RotateRight, UDiv, SDiv, URem, SRem, UMulHigh }
 
 /// An operation on the bits of a 32-bit or 64-bit integer. The counts are defined for zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "each is named for what it computes")]
 #[rustfmt::skip]
 pub enum BitOp { ByteSwap, LeadingZeros, TrailingZeros }
 
 /// An operation that also says whether it overflowed. Multiplication needs at least 16 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "each is named for what it computes")]
 #[rustfmt::skip]
 pub enum CheckedOp { SAdd, UAdd, SSub, USub, SMul, UMul }
 
 /// A floating-point operation. The last three take one operand; `Neg` and `Abs` are for [`Ty::F80`] only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "each is named for what it computes")]
 #[rustfmt::skip]
 pub enum FloatOp { Add, Sub, Mul, Div, Sqrt, Neg, Abs }
 
@@ -226,10 +230,12 @@ pub enum Loc {
 
 /// A value that is passed or received in a register.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub struct Transfer {
+    /// The value.
     pub val: Val,
+    /// The type as which it is passed.
     pub ty: Ty,
+    /// Its register.
     pub loc: Loc,
 }
 
@@ -284,7 +290,7 @@ impl Call {
 
 /// An instruction. `dst` is its result.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "`a`, `b` and `c` are always operands, and `ty` is the type that is worked on")]
 #[rustfmt::skip]
 pub enum Inst {
     /// Starts a block. The one before it has ended with a jump, a return or a trap.

@@ -46,7 +46,7 @@ pub enum Vex {
 
 /// A condition code, in encoding order.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "they are named as in assembly")]
 #[rustfmt::skip]
 pub enum Cond { O, No, B, Ae, E, Ne, Be, A, S, Ns, P, Np, L, Ge, Le, G }
 
@@ -89,7 +89,7 @@ impl Cond {
 
 /// A prefix that is written as a word before the mnemonic. The discriminant is its byte.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "they are named as in assembly")]
 pub enum Prefix {
     None = 0,
     Lock = 0xf0,
@@ -99,7 +99,7 @@ pub enum Prefix {
 
 /// A segment override. The discriminant is its prefix byte.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "they are named as in assembly")]
 pub enum Segment {
     None = 0,
     Fs = 0x64,
@@ -151,9 +151,10 @@ impl Mem {
 
 /// A register or memory operand.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[allow(missing_docs)]
 pub enum Rm {
+    /// A register.
     Reg(Reg),
+    /// Memory.
     Mem(Mem),
 }
 

@@ -37,11 +37,14 @@ pub(crate) const SECTION_TYPES: [(&str, u32); 7] = [
 
 /// Bytes that go into one section.
 #[derive(Debug)]
-#[allow(missing_docs)]
 pub struct Fragment {
+    /// Where they go.
     pub section: Section,
+    /// The alignment that they need.
     pub align: u64,
+    /// The contents.
     pub bytes: Vec<u8>,
+    /// The fields among them that are left to fill in.
     pub relocs: Vec<Reloc>,
     /// The labels in it, with their offsets.
     pub definitions: Vec<(Symbol, u32)>,
@@ -55,12 +58,16 @@ impl Fragment {
 
 /// Something that a directive says about a symbol. Bindings, types and visibilities are ELF's.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub enum SymbolNote {
+    /// `.globl`, `.weak` or `.local`.
     Binding(u8),
+    /// `.type`.
     Type(u8),
+    /// `.hidden`, `.protected` or `.internal`.
     Visibility(u8),
+    /// `.size`.
     Size(u64),
+    /// It is this number.
     Value(i64),
     /// It is another symbol plus an offset.
     Alias(Symbol, i64),

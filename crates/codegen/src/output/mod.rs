@@ -18,11 +18,14 @@ use crate::{Context, Sym, data};
 
 /// A section's identity and kind. The type and flags are ELF's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Section {
+    /// Its name.
     pub name: std::borrow::Cow<'static, [u8]>,
+    /// One of the `SHT_` types.
     pub kind: u32,
+    /// The `SHF_` flags, without `SHF_GROUP`.
     pub flags: u32,
+    /// The size of each entry if the linker may merge them; otherwise zero.
     pub entry_size: u32,
     /// The name of its group, and whether the linker keeps only one group of that name.
     pub group: Option<(Symbol, bool)>,

@@ -153,7 +153,7 @@ fn signed<const TY: usize>(value: u64) -> i64 {
 }
 
 // The methods are unsafe in that `pc` must be at an operation that was made for the calling handler and this frame.
-#[allow(unsafe_op_in_unsafe_fn)]
+#[allow(unsafe_op_in_unsafe_fn, reason = "every method has that one condition")]
 impl<T: Then> Machine<T> {
     #[inline(always)]
     fn at(self, pc: *const Op) -> Machine {

@@ -10,7 +10,7 @@ const LEVELS: [&[&str]; 3] = [&["+", "-"], &["|", "&", "^"], &["*", "/", "%", "<
 
 /// `plus - minus + value`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "the fields are the terms of that sum")]
 pub struct Expr {
     pub plus: Option<String>,
     pub minus: Option<String>,
