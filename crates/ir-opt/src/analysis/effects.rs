@@ -119,7 +119,6 @@ impl Func<'_> {
 
     /// What `call` may do.
     pub fn call_effects(&self, call: &Call<'_>) -> Effects {
-        use crate::intrinsics::{MEMCPY, MEMMOVE, MEMSET};
         let module = self.module;
         let mut effects = Effects::of(module, module.attrs.function(call.attrs));
         match call.callee.as_const().map(|callee| module.constant(callee)) {
@@ -127,10 +126,9 @@ impl Func<'_> {
                 let facts = self.program.facts(module, id);
                 effects = effects.within(facts.effects);
 
-                let is_transfer = matches!(facts.intrinsic, Some(MEMCPY | MEMMOVE | MEMSET));
                 let is_volatile = || call.args.last().is_some_and(|&flag| self.int(flag) == Some(1));
-                let is_inline = || facts.intrinsic.is_some_and(|intrinsic| intrinsic.name().starts_with("llvm.mem"));
-                if effects.arguments != 0 && (is_transfer || is_inline()) && is_volatile() {
+                let is_transfer = || facts.intrinsic.is_some_and(|intrinsic| intrinsic.name().starts_with("llvm.mem"));
+                if effects.arguments != 0 && is_transfer() && is_volatile() {
                     return Effects { may_unwind: false, ..Effects::ANY };
                 }
             }
