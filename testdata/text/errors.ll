@@ -86,3 +86,16 @@ define void @f() {
 }
 ; ---
 declare void @f() "key"="a\00b" ; ERROR: an attribute cannot hold a zero byte
+; ---
+; A mistake that is repeated all through a large file takes no longer to report than the file takes to read.
+; RUN: seq 30000 | sed 's/.*/define void @function&() { call void @missing() ret void }/' > calls.ll; ll-as calls.ll
+; EXIT: 1
+; CHECK: calls.ll:1:38: error: `@missing` is not defined
+; CHECK: calls.ll:20:39: error: `@missing` is not defined
+; CHECK-NOT: calls.ll:21:
+; RUN: seq 30000 | sed 's/.*/@variable& = global ptr @missing/' > data.ll; ll-as data.ll
+; EXIT: 1
+; CHECK: data.ll:1:25: error: `@missing` is not defined
+; RUN: { echo '@g = global i8 0'; yes '/* open' | head -n 200000; } > comments.ll; ll-as comments.ll
+; EXIT: 1
+; CHECK: comments.ll:2:1: error: this comment is never closed

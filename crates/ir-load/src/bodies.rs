@@ -8,6 +8,7 @@ use crate::{Input, Options, Report, Severity};
 use ir_core::{Body, BodySource, Diagnostic, GlobalId, Module, parallel};
 use ir_upgrade::{Format, Upgrader};
 use ir_verify::{Fault, Verifier};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The most errors, and the most warnings, that are given for one input.
@@ -78,6 +79,8 @@ pub struct Bodies<'a> {
     verified: Vec<AtomicBool>,
     strips_debug_info: bool,
     found_broken_debug_info: AtomicBool,
+    /// Why some body could not be read. The module is then lost, and no time is spent on wording more errors.
+    unreadable: OnceLock<Diagnostic>,
     /// Whether the user has been told that debug info is dropped.
     warned: AtomicBool,
     /// Warnings about bodies, which wait to be given in order.
@@ -91,7 +94,10 @@ impl BodySource for Bodies<'_> {
         function: GlobalId,
         scratch: &'a mut Body,
     ) -> Result<&'a Body, Diagnostic> {
-        self.read(module, function, scratch)?;
+        if let Some(problem) = self.unreadable.get() {
+            return Err(problem.clone());
+        }
+        self.read(module, function, scratch).inspect_err(|problem| _ = self.unreadable.set(problem.clone()))?;
         if !self.verified[function.index()].load(Ordering::Relaxed) {
             self.verifier.check_body(module, function, scratch).map_err(|fault| self.failure(fault))?;
             self.verified[function.index()].store(true, Ordering::Relaxed);
@@ -120,7 +126,7 @@ impl<'a> Bodies<'a> {
             .map_err(|error| Report::new(input, Severity::Error, &error, |place| reader.locate(module, place, None)))?;
         let verified = (0..module.global_limit()).map(|_| AtomicBool::new(false)).collect();
         let strips_debug_info = module.int_flag("Debug Info Version") != Some(ir_upgrade::DEBUG_INFO_VERSION);
-        let (verifier, found_broken_debug_info, warned, suspicions) = Default::default();
+        let (verifier, found_broken_debug_info, unreadable, warned, suspicions) = Default::default();
         let bodies = Self {
             input,
             options,
@@ -130,6 +136,7 @@ impl<'a> Bodies<'a> {
             verified,
             strips_debug_info,
             found_broken_debug_info,
+            unreadable,
             warned,
             suspicions,
         };
@@ -167,8 +174,7 @@ impl<'a> Bodies<'a> {
 
     fn failure(&self, fault: Fault) -> Diagnostic {
         self.found_broken_debug_info.fetch_or(matches!(fault, Fault::DebugInfo(_)), Ordering::Relaxed);
-        let (Fault::Invalid(problem) | Fault::DebugInfo(problem)) = fault;
-        problem
+        fault.into_diagnostic()
     }
 
     pub(crate) fn check_module(&self, module: &Module) -> Result<(), Diagnostic> {
@@ -241,7 +247,10 @@ impl<'a> Bodies<'a> {
 
     /// If verification failed on debug info, warns, strips it from the module and gets ready to start over.
     pub(crate) fn strip_if_broken(&mut self, module: &mut Module) -> bool {
-        if !std::mem::take(self.found_broken_debug_info.get_mut()) || self.strips_debug_info {
+        if !std::mem::take(self.found_broken_debug_info.get_mut())
+            || self.strips_debug_info
+            || self.unreadable.get().is_some()
+        {
             return false;
         }
         let Some(Fault::DebugInfo(problem)) = self.first_fault(module) else { return false };
@@ -283,11 +292,9 @@ impl<'a> Bodies<'a> {
             }
         };
         for (function, body) in functions.into_iter().zip(bodies) {
-            module[function]
-                .as_function_mut()
-                .into_iter()
-                .zip([body])
-                .for_each(|(function, body)| function.body = Some(body));
+            if let Some(function) = module.function_mut(function) {
+                function.body = Some(body);
+            }
         }
         self.upgrader.finish(module);
         Ok(())

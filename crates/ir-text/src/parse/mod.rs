@@ -31,6 +31,7 @@ use ir_core::{
     parallel,
 };
 use outline::{Item, ItemKind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -257,5 +258,14 @@ fn parse_each<'a, I: Sync, T: Send>(
     weight: usize,
     rule: impl Fn(&mut Parser<'a, '_>, &I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    parallel::map(items, weight, || Parser::new(module, names, stage), rule).into_iter().collect()
+    // An error may search every name for a suggestion, so the items after one are left alone.
+    let first_failure = AtomicUsize::new(usize::MAX);
+    let parse = |parser: &mut Parser<'a, '_>, index: usize| {
+        let is_wanted = index < first_failure.load(Relaxed);
+        is_wanted.then(|| rule(parser, &items[index]).inspect_err(|_| _ = first_failure.fetch_min(index, Relaxed)))
+    };
+    parallel::map_range(items.len(), weight, || Parser::new(module, names, stage), parse)
+        .into_iter()
+        .map_while(|result| result)
+        .collect()
 }

@@ -133,6 +133,7 @@ pub fn by_lines(text: &[u8], start: u32) -> Option<Vec<Item>> {
         let at_line_start = must_start_item || text[start as usize - 1] == b'\n';
         match (classify(&cursor).filter(|_| at_line_start), std::mem::take(&mut must_start_item)) {
             (None, true) => return None,
+            (None, false) if cursor.rest.starts_with(b"/*") => return None,
             (None, false) => {}
             (Some(ItemKind::Global), _) if cursor.at_word("define") => {
                 let line = text[start as usize..next].trim_ascii_end();
@@ -186,6 +187,8 @@ pub fn by_tokens(text: &[u8], start: u32) -> Vec<Item> {
         match token {
             b"{" | b"(" | b"[" => depth += 1,
             b"}" | b")" | b"]" => depth = depth.saturating_sub(1),
+            // A comment that is never closed takes the rest of the text.
+            b"/" if text.get(start as usize + 1) == Some(&b'*') => break,
             _ => {}
         }
     }
