@@ -99,3 +99,7 @@ declare void @f() "key"="a\00b" ; ERROR: an attribute cannot hold a zero byte
 ; RUN: { echo '@g = global i8 0'; yes '/* open' | head -n 200000; } > comments.ll; ll-as comments.ll
 ; EXIT: 1
 ; CHECK: comments.ll:2:1: error: this comment is never closed
+; ---
+; RUN: { echo '%t0 = type i8'; seq 64 | awk '{ print "%t" $1 " = type [1 x { %t" $1-1 ", %t" $1-1 " }]" }'; echo '%v = type <2 x %t64>'; } > long.ll; ll-as long.ll
+; EXIT: 1
+; CHECK: long.ll:66:16: error: `<a type too long to show>` cannot be a vector's element

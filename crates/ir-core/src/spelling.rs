@@ -147,6 +147,18 @@ impl Module {
 
     /// `ty` as text, for a message.
     pub fn type_text(&self, ty: Type) -> String {
+        // It may not have been checked yet, and a few lines of IR can give a type of any depth or length.
+        let mut pending = vec![ty];
+        for _ in 0..crate::MAX_NESTING {
+            let Some(part) = pending.pop() else { break };
+            if self.types.as_struct(part).is_none_or(|structure| structure.name.is_none()) {
+                pending.extend(self.types.parts(part));
+            }
+        }
+        if !pending.is_empty() {
+            return "<a type too long to show>".into();
+        }
+
         let is_numbered =
             |&other: &Type| self.types.as_struct(other).and_then(|s| s.name).is_some_and(|n| n.is_empty());
         let mut out = Vec::new();
