@@ -147,3 +147,12 @@ define preserve_nonecc float @least(float %x) {
   %least = call float @llvm.minimumnum(float %x, float 1.0)
   ret float %least
 }
+; ---
+; A large blank array is not written out to be laid out anew.
+; RUN: ll-dis --llvm-version=16 %s -o -
+; CHECK: @zeros = global [128000000000 x i8] zeroinitializer
+; CHECK: @blank = global [128000000000 x i8] zeroinitializer
+target datalayout = "e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+target triple = "x86_64-unknown-linux-gnu"
+@zeros = global [4000000000 x { i8, i128 }] zeroinitializer
+@blank = global [4000000000 x { i8, i128 }] undef

@@ -18,3 +18,8 @@ define <vscale x 4 x i32> @f() {
 next:                                             ; preds = %0
   ret <vscale x 4 x i32> splat (i32 3)
 }
+; ---
+; A vector too long to write out is not folded.
+; RUN: ll-as %s -o - | ll-dis
+; CHECK: insertelement (<4000000000 x i8> undef, i8 1, i32 0)
+@long = global <4000000000 x i8> insertelement (<4000000000 x i8> undef, i8 1, i32 0)

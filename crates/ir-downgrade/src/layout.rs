@@ -101,7 +101,8 @@ impl Layouts {
     pub fn laid_out(&self, module: &Module, value: Const) -> Const {
         let ty = module.const_type(value);
         let Some(meant) = self.changed(module, ty).filter(|_| self.has_moved(ty)) else { return value };
-        let Some(elements) = module.const_elements(value).filter(|_| !module.is_zero(value)) else {
+        let is_blank = module.is_zero(value) || module.is_undefined(value);
+        let Some(elements) = (!is_blank).then(|| module.const_elements(value)).flatten() else {
             return match module.types.int_bits(ty) {
                 Some(_) => self.packed(module, [(0, value)], meant.size),
                 None => module.const_zero(self.storage(module, ty)),

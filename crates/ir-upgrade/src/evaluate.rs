@@ -202,6 +202,7 @@ pub fn evaluate(module: &Module, expr: Expr<'_>) -> Option<Const> {
     if let Some(simple) = simplify(module, expr) {
         return Some(simple);
     } else if let TypeKind::Vector { element, len, scalable } = module.types.kind(expr.ty) {
+        module.can_fold_lanes(expr.ty).then_some(())?;
         let lane = |index: u32| {
             let pick = |&operand: &Const| {
                 if scalable { module.splat_value(operand) } else { module.const_element(operand, index.into()) }

@@ -11,7 +11,7 @@ impl Module {
     /// shuffle's mask comes from [`Self::shuffle_result`].
     pub fn const_expr(&self, expr: Expr<'_>) -> Const {
         let folded = match (expr.op, expr.operands) {
-            (op, _) if op.is_removed() => None,
+            (op, _) if op.is_removed() || !self.can_fold_lanes(expr.ty) => None,
             (ExprOp::Cast(op), &[value]) => self.fold_cast(op, value, expr.ty),
             (ExprOp::Binary(op), &[lhs, rhs]) => self.fold_binary(op, lhs, rhs),
             (ExprOp::Gep { .. }, _) => Some(self.fold_gep(expr)),
@@ -21,6 +21,12 @@ impl Module {
             _ => None,
         };
         folded.unwrap_or_else(|| self.intern_expr(expr))
+    }
+
+    /// Whether a value of type `ty` may be written out lane by lane. A short text can name billions of them.
+    pub fn can_fold_lanes(&self, ty: Type) -> bool {
+        const MAX_LANES: u32 = 1 << 20;
+        self.types.vector_shape(ty).is_none_or(|(len, scalable)| scalable || len <= MAX_LANES)
     }
 
     /// `value` converted to `ty`, folded.
