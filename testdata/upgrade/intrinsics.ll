@@ -50,3 +50,19 @@ define void @f(i32 %n, i32* %p) !dbg !3 {
 !3 = distinct !DISubprogram(name: "f", isLocal: true, isDefinition: true, unit: !0, variables: !{})
 !4 = !DILocalVariable(name: "n", scope: !3)
 !5 = !DILocation(line: 1, scope: !3)
+; ---
+declare i64 @llvm.objectsize.i64(ptr, i1, ...)
+define void @f(ptr %p) {
+  call i64 (ptr, i1, ...) @llvm.objectsize.i64(ptr %p, i1 0, i1 0, i1 0, i1 0) ; ERROR: cannot be upgraded
+  ret void
+}
+; ---
+declare i32 @llvm.ctlz.i32(i32)
+@address = global ptr no_cfi @llvm.ctlz.i32 ; ERROR: can only be called
+; ---
+; Metadata loses an intrinsic that has been replaced.
+; RUN: ll-as %s -o - | ll-dis
+; CHECK: !0 = !{ptr poison}
+declare i32 @llvm.ctlz.i32(i32)
+!named = !{!0}
+!0 = !{ptr @llvm.ctlz.i32}

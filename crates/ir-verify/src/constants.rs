@@ -52,6 +52,7 @@ impl Context<'_> {
                     "the deactivation symbol of `ptrauth` must be a global or null"
                 );
             }
+            Constant::DsoLocalEquivalent(global) | Constant::NoCfi(global) => self.address_of(global)?,
             Constant::InlineAsm(_) => return Err(crate::invalid("inline assembly can only be called")),
             _ => {}
         }

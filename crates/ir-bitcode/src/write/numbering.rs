@@ -154,6 +154,14 @@ impl<'a> Numbering<'a> {
                 _ => {}
             }
         }
+        // Metadata may still name a global that has left the module, such as an old intrinsic.
+        for id in (0..module.global_limit()).map(GlobalId::new) {
+            if self.global_numbers[id.index()] == UNNUMBERED {
+                let poison = module.const_poison(module[id].ty);
+                self.add_constant(poison);
+                self.global_numbers[id.index()] = self.constant(poison) as u32 + 1;
+            }
+        }
     }
 
     fn add_type(&mut self, ty: Type) {

@@ -28,7 +28,7 @@ pub fn find(module: &Module, name: &str, signature: Type) -> Option<Upgrade> {
         [_, _] if is(name, "coro.end") => to("coro.end", &[], coroutine_end),
         [_, _, _] if is(name, "coro.end") && result != Type::VOID => to("coro.end", &[], coroutine_end),
         [pointer, _] | [pointer, _, _] if is(name, "objectsize") => {
-            to("objectsize", &[result, pointer], |call| append(call, &[Const::FALSE; 2][call.args.len() - 2..]))
+            to("objectsize", &[result, pointer], |call| append(call, [Const::FALSE; 2].get(call.args.len() - 2..)?))
         }
         [pointer, text, _, _] if let Some(stem) = among(&["ptr.annotation", "var.annotation"]) => {
             to(stem, &[pointer, text], |call| append(call, &[call.module.const_zero(call.ty(call.args[1]))]))
