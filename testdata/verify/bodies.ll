@@ -168,3 +168,27 @@ dead:
   %y = add i8 1, 1
   br label %dead
 }
+; ---
+declare void @p()
+define void @f() personality ptr @p {
+  invoke void @p() to label %done unwind label %a
+a:
+  %first = cleanuppad within none [] ; ERROR: cannot handle each other's exceptions
+  cleanupret from %first unwind label %b
+b:
+  %second = cleanuppad within none []
+  cleanupret from %second unwind label %a
+done:
+  ret void
+}
+; ---
+declare void @p()
+define void @f() personality ptr @p {
+  ret void
+a:
+  %first = cleanuppad within %second [] ; ERROR: nested within itself
+  unreachable
+b:
+  %second = cleanuppad within %first []
+  unreachable
+}

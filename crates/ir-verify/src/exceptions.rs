@@ -4,6 +4,15 @@ use crate::Check;
 use crate::body::{BodyChecker, at};
 use ir_core::{Block, HashMap, HashSet, Inst, Op, Opcode, Type, TypeKind, Value};
 
+/// The first of `pads` from which following `next` never ends. Each pad is passed only once.
+fn leading_into_cycle(mut pads: impl Iterator<Item = Inst>, next: impl Fn(Inst) -> Option<Inst>) -> Option<Inst> {
+    let mut reached_from = HashMap::default();
+    pads.find(|&start| {
+        let mut chain = std::iter::successors(Some(start), |&pad| next(pad));
+        chain.find(|&pad| reached_from.try_insert(pad, start).is_err()).is_some_and(|met| reached_from[&met] == start)
+    })
+}
+
 impl BodyChecker<'_> {
     /// The first instruction of `block` that is not a `phi`.
     fn head(&self, block: Block) -> Inst {
@@ -135,15 +144,10 @@ impl BodyChecker<'_> {
     /// Checks that unwind edges respect the nesting of pads.
     pub fn funclets(&mut self) -> Check {
         let body = self.body;
-        for pad in body
-            .blocks()
-            .map(|block| self.head(block))
-            .filter(|&inst| matches!(body.opcode(inst), Opcode::CatchSwitch | Opcode::CleanupPad))
-        {
-            let ancestors = std::iter::successors(Some(pad), |&pad| self.parent(pad));
-            if ancestors.take(body.block_count() + 1).count() > body.block_count() {
-                return at(pad, Err(crate::invalid("a pad cannot be nested within itself")));
-            }
+        let heads = body.blocks().map(|block| self.head(block));
+        let pads = heads.filter(|&inst| matches!(body.opcode(inst), Opcode::CatchSwitch | Opcode::CleanupPad));
+        if let Some(pad) = leading_into_cycle(pads, |pad| self.parent(pad)) {
+            return at(pad, Err(crate::invalid("a pad cannot be nested within itself")));
         }
         self.runtime_calls_outside_funclets()?;
         let mut exits = HashMap::default();
@@ -151,24 +155,18 @@ impl BodyChecker<'_> {
             let terminator = body.terminator(block);
             at(terminator, self.leaves_pads(block, &mut exits))?;
         }
-        for (&pad, &target) in body.insts().filter_map(|pad| exits.get_key_value(&pad)) {
-            at(
-                pad,
-                (|| {
-                    if let Some(Op::CatchSwitch { unwind, .. }) = self.parent(pad).map(|parent| body.op(parent)) {
-                        ensure!(
-                            unwind.map(|block| self.head(block)) == target,
-                            "a `catchpad` must unwind to where its `catchswitch` does"
-                        );
-                    }
-                    let mut seen = HashSet::default();
-                    let mut chain = std::iter::successors(Some(pad), |pad| *exits.get(pad)?);
-                    ensure!(chain.all(|pad| seen.insert(pad)), "pads cannot handle each other's exceptions");
-                    Ok(())
-                })(),
-            )?;
+        let left = body.insts().filter(|pad| exits.contains_key(pad));
+        for pad in left.clone() {
+            if let Some(Op::CatchSwitch { unwind, .. }) = self.parent(pad).map(|parent| body.op(parent))
+                && unwind.map(|block| self.head(block)) != exits[&pad]
+            {
+                return at(pad, Err(crate::invalid("a `catchpad` must unwind to where its `catchswitch` does")));
+            }
         }
-        Ok(())
+        match leading_into_cycle(left, |pad| *exits.get(&pad)?) {
+            Some(pad) => at(pad, Err(crate::invalid("pads cannot handle each other's exceptions"))),
+            None => Ok(()),
+        }
     }
 
     /// An intrinsic that may become a call needs a "funclet" bundle if it is within a pad.
