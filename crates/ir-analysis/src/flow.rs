@@ -25,14 +25,17 @@ impl std::ops::Deref for Flow {
 }
 
 /// The reachable blocks, each after all that it reaches by forward edges.
-fn postorder(body: &impl Edges) -> Vec<Block> {
-    let (mut order, mut seen) = (Vec::new(), vec![false; body.block_limit()]);
-    let mut stack = vec![(Block::ENTRY, body.successors(Block::ENTRY))];
+pub fn postorder<I: DoubleEndedIterator<Item = Block>>(
+    block_limit: usize,
+    successors_of: impl Fn(Block) -> I,
+) -> Vec<Block> {
+    let (mut order, mut seen) = (Vec::new(), vec![false; block_limit]);
+    let mut stack = vec![(Block::ENTRY, successors_of(Block::ENTRY))];
     while let Some((block, successors)) = stack.last_mut() {
         match successors.rfind(|next| !seen[next.index()]) {
             Some(next) => {
                 seen[next.index()] = true;
-                stack.push((next, body.successors(next)));
+                stack.push((next, successors_of(next)));
             }
             None => {
                 order.push(*block);
@@ -48,7 +51,7 @@ impl Flow {
     pub fn new(body: &impl Edges) -> Self {
         let mut dominators = Dominators::default();
         dominators.compute_open(body);
-        let forward = postorder(body);
+        let forward = postorder(body.block_limit(), |block| body.successors(block));
         let (mut order, mut places) = (forward.clone(), vec![u32::MAX; body.block_limit()]);
         // The next free place under each block.
         let mut free = vec![0; body.block_limit()];

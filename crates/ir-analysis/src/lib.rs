@@ -1,4 +1,4 @@
-//! Analyses of a function's control flow, and of the references between globals. Each keeps its memory from one function to the next.
+//! Analyses of a function's control flow, and of the references between globals.
 
 mod cfg;
 mod dominators;
@@ -8,6 +8,6 @@ mod loops;
 
 pub use cfg::{Edges, Predecessors};
 pub use dominators::Dominators;
-pub use flow::Flow;
+pub use flow::{Flow, postorder};
 pub use globals::{reachable_globals, visit_globals};
 pub use loops::{Loop, Loops};
