@@ -15,3 +15,10 @@ define i32 @main() {
   %value = load i32, ptr @answer
   ret i32 %value
 }
+; ---
+; A local global keeps its summary, although its id depends on a file name that the text does not give.
+; RUN: ll-as %s -o - | ll-dis
+; CHECK: gv: (name: "count", summaries: (variable: (module: ^0, flags: (linkage: internal
+@count = internal global i32 0
+^0 = module: (path: "", hash: (0, 0, 0, 0, 0))
+^1 = gv: (name: "count", summaries: (variable: (module: ^0, flags: (linkage: internal), varFlags: (readonly: 1))))

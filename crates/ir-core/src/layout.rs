@@ -2,6 +2,9 @@
 
 use crate::{Align, Module, Type, TypeKind};
 
+/// Given a module's triple and data layout, returns the layout that a reader is to use instead, if any.
+pub type ChooseLayout = fn(triple: &str, layout: &str) -> Option<String>;
+
 /// The alignments of the integers, floats or vectors of one width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct WidthRule {

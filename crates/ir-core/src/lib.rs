@@ -52,7 +52,7 @@ pub use global::{
 };
 pub use intern::{Symbol, Symbols};
 pub use intrinsics::{Intrinsic, SignatureMismatch};
-pub use layout::{DataLayout, Layout};
+pub use layout::{ChooseLayout, DataLayout, Layout};
 pub use metadata::{
     AttachmentKind, AttachmentKinds, Committed, ExpressionOp, Md, MdKind, Metadata, Node, NodeBatch, NodeDraft,
     NodeKind, Target, di, dwarf,

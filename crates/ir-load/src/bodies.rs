@@ -28,10 +28,7 @@ impl<'a> Reader<'a> {
             return Self::open_bitcode(input, options);
         }
         parallel::prepare(input.bytes().len());
-        let (mut module, bodies) = ir_text::parse(input.bytes(), options.choose_layout)?;
-        if !bodies.names_its_source() {
-            module.source_filename = input.name().to_vec();
-        }
+        let (module, bodies) = ir_text::parse(input.bytes(), input.name(), options.choose_layout)?;
         Ok((module, Self::Text(Box::new(bodies))))
     }
 

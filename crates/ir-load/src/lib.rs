@@ -23,7 +23,7 @@ pub use report::{Report, Severity};
 pub struct Options {
     /// Given the module's triple and data layout, may return a layout to use instead. It applies before anything
     /// that depends on the layout, such as default alignments.
-    pub choose_layout: Option<ir_text::ChooseLayout>,
+    pub choose_layout: Option<ir_core::ChooseLayout>,
     /// Receives each warning. The default prints it to standard error.
     pub warn: fn(&Report),
     /// Makes a broken rule of the verifier a warning, for tools that only show a module.

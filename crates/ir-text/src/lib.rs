@@ -6,5 +6,5 @@
 mod parse;
 mod print;
 
-pub use parse::{ChooseLayout, TextBodies, parse};
+pub use parse::{TextBodies, parse};
 pub use print::{Lister, Listing, global_text, instruction_text, node_text, print};

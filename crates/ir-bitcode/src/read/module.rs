@@ -12,14 +12,11 @@ use super::{Bodies, Definition, Tables, constants, function, metadata};
 use crate::codes::{self, block, module as code};
 use bitstream::{BLOCK_INFO, Block, BlockInfo, Entry, Reader, Record};
 use ir_core::summary::ModulePath;
-use ir_core::{Body, DataLayout, Diagnostic, GlobalId, Module};
-
-type ChooseLayout = fn(&str, &str) -> Option<String>;
+use ir_core::{Body, ChooseLayout, DataLayout, Diagnostic, GlobalId, Module};
 
 impl<'a> Unread<'a> {
     /// Reads the module but for its function bodies. `name` is the file's, which stands in for a
-    /// `source_filename` that it lacks and is the path in its summary. Given the triple and the data layout,
-    /// `choose_layout` may return a layout to use instead.
+    /// `source_filename` that it lacks and is the path in its summary.
     pub fn read(
         self,
         name: &[u8],

@@ -27,17 +27,14 @@ mod use_lists;
 
 use cursor::{Cursor, Name, error_at};
 use ir_core::{
-    AttrSet, Block, Body, BodySource, ComdatId, Diagnostic, GlobalId, HashMap, Md, Module, NodeBatch, Table, Type,
-    parallel,
+    AttrSet, Block, Body, BodySource, ChooseLayout, ComdatId, Diagnostic, GlobalId, HashMap, Md, Module, NodeBatch,
+    Table, Type, parallel,
 };
 use outline::{Item, ItemKind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
-
-/// Given a module's triple and data layout, returns the layout to use instead, if any.
-pub type ChooseLayout = fn(triple: &str, layout: &str) -> Option<String>;
 
 /// What the names in the text stand for.
 #[derive(Default)]
@@ -208,36 +205,34 @@ impl BodySource for TextBodies<'_> {
 }
 
 impl TextBodies<'_> {
-    /// Whether the text has a `source_filename`.
-    pub fn names_its_source(&self) -> bool {
-        !self.names.may_be_ancient
-    }
-
     /// Where in the text a numbered metadata node is defined.
     pub fn node_offset(&self, node: Md) -> Option<u32> {
         self.names.nodes.offset_of(node)
     }
 }
 
-/// Parses all of `text` but the function bodies. The module is neither upgraded nor verified.
-pub fn parse(text: &[u8], choose_layout: Option<ChooseLayout>) -> Result<(Module, TextBodies<'_>)> {
+/// Parses all of `text` but the function bodies. The module is neither upgraded nor verified. `name` is the
+/// file's, which stands in for a `source_filename` that it lacks.
+pub fn parse<'a>(text: &'a [u8], name: &[u8], choose_layout: Option<ChooseLayout>) -> Result<(Module, TextBodies<'a>)> {
     if u32::try_from(text.len()).is_err() {
         return Err(Diagnostic::new("the input is 4 GiB or more, which is past the limit"));
     } else if text.starts_with(&[0xFF, 0xFE]) || text.starts_with(&[0xFE, 0xFF]) {
         return Err(error_at(0, "the file is saved as UTF-16").with_help("save it as UTF-8"));
     }
     let start = if text.starts_with("\u{FEFF}".as_bytes()) { 3 } else { 0 };
-    let guessed = outline::by_lines(text, start).and_then(|items| parse_items(text, &items, choose_layout).ok());
-    guessed.map_or_else(|| parse_items(text, &outline::by_tokens(text, start), choose_layout), Ok)
+    let guessed = outline::by_lines(text, start).and_then(|items| parse_items(text, name, &items, choose_layout).ok());
+    guessed.map_or_else(|| parse_items(text, name, &outline::by_tokens(text, start), choose_layout), Ok)
 }
 
 fn parse_items<'a>(
     text: &'a [u8],
+    name: &[u8],
     items: &[Item],
     choose_layout: Option<ChooseLayout>,
 ) -> Result<(Module, TextBodies<'a>)> {
     let of_kind = |kind| items.iter().filter(|item| item.kind == kind).copied().collect::<Vec<_>>();
     let (mut module, mut names) = (Module::default(), Names { text, ..Names::default() });
+    module.source_filename = name.to_vec();
     settings::read_settings(&mut module, &mut names, &of_kind(ItemKind::Setting), choose_layout)?;
     types::read_definitions(&module, &mut names, &of_kind(ItemKind::Type))?;
     settings::read_comdats(&mut module, &mut names, &of_kind(ItemKind::Comdat))?;

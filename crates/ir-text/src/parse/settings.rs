@@ -1,8 +1,8 @@
 //! Module-wide items: the target, the source file's name, module assembly and comdats.
 
 use super::cursor::{Cursor, error_at};
-use super::{ChooseLayout, Item, Names, Parser, Result, Stage};
-use ir_core::{Comdat, ComdatId, DataLayout, Module, SelectionKind};
+use super::{Item, Names, Parser, Result, Stage};
+use ir_core::{ChooseLayout, Comdat, ComdatId, DataLayout, Module, SelectionKind};
 
 fn assigned_string(cursor: &mut Cursor<'_>) -> Result<Vec<u8>> {
     cursor.expect(b'=')?;
@@ -46,7 +46,10 @@ pub fn read_settings(
     let parsed = DataLayout::parse(chosen.as_deref().unwrap_or(&written));
     module.set_data_layout(parsed.map_err(|why| error_at(layout.0, why))?);
     names.may_be_ancient = source_filename.is_none();
-    (module.source_filename, module.triple, module.inline_asm) = (source_filename.unwrap_or_default(), triple, asm);
+    if let Some(name) = source_filename {
+        module.source_filename = name;
+    }
+    (module.triple, module.inline_asm) = (triple, asm);
     Ok(())
 }
 
