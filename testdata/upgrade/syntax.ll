@@ -56,3 +56,15 @@ define void @f(i8* nocapture readonly %p) argmemonly readonly "no-frame-pointer-
 }
 !llvm.module.flags = !{!0}
 !0 = !{i32 1, !"PIC Level", i32 2}
+; ---
+; As an argument, a tuple of one constant is that constant.
+; RUN: ll-as %s -o - | ll-dis
+; CHECK: call void @llvm.custom(metadata i32 7, metadata !0, metadata !1)
+; CHECK: !0 = !{}
+; CHECK: !1 = !{!"kept"}
+declare void @llvm.custom(metadata, metadata, metadata)
+define void @f() {
+  call void @llvm.custom(metadata !0, metadata !{null}, metadata !{!"kept"})
+  ret void
+}
+!0 = !{i32 7}

@@ -3,8 +3,8 @@
 use super::cursor::{Name, error_at};
 use super::{Parser, Result, Stage, tokens};
 use ir_core::{
-    AsmFlags, AttrKind, AttrPlaces, AttrSet, Block, Bundle, Call, Flags, GlobalId, InlineAsm, Intrinsic, Op, Opcode,
-    TailKind, Type, Value,
+    AsmFlags, AttrKind, AttrPlaces, AttrSet, Block, Bundle, Call, Flags, GlobalId, InlineAsm, Intrinsic, Md, Op,
+    Opcode, TailKind, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -68,7 +68,16 @@ impl<'a> Parser<'a, '_> {
     #[inline(always)]
     fn argument(&mut self, ty: Type) -> Result<Value> {
         match ty {
-            Type::METADATA => self.local_metadata().map(|md| self.body.add_metadata_operand(md)),
+            Type::METADATA => {
+                let md = self.local_metadata()?;
+                // As in LLVM, a tuple of one constant stands for that constant, and `!{null}` for `!{}`.
+                let md = match *self.module.metadata.elements(md) {
+                    [Md::NULL] => self.module.metadata.tuple(&[]),
+                    [only] if only.as_const().is_some() => only,
+                    _ => md,
+                };
+                Ok(self.body.add_metadata_operand(md))
+            }
             Type::LABEL => Err(self.error("a label cannot be an argument")),
             _ => self.value(ty),
         }
