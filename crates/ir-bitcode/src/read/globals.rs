@@ -4,7 +4,7 @@
 
 use super::attributes::with_parameter;
 use super::error::{Result, damaged, require};
-use super::operands::{Operands, align, bytes, decode, entry};
+use super::operands::{Operands, align, bytes, check_name, decode, entry};
 use super::types::{TypeId, pointer_in};
 use super::{Slot, Tables};
 use crate::codes::module as code;
@@ -90,6 +90,7 @@ impl GlobalReader<'_> {
         if self.strings.is_none() {
             name = module.symbols.intern(bytes(operands.counted()?));
         }
+        check_name(&module.symbols[name])?;
         module.comdats.push(Comdat { name, selection });
         Ok(())
     }

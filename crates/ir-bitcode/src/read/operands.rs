@@ -1,6 +1,6 @@
 //! Taking the operands of a record from left to right.
 
-use super::error::{Error, Result, damaged, unknown};
+use super::error::{Error, Result, damaged, require, unknown};
 use crate::codes::decode_signed;
 use ir_core::{Align, Const, Module, Type};
 use num_bigint::{BigInt, Sign};
@@ -82,6 +82,12 @@ fn too_few() -> Error {
 /// Text that is stored a character to an operand.
 pub fn bytes(operands: &[u64]) -> Vec<u8> {
     operands.iter().map(|&character| character as u8).collect()
+}
+
+/// Refuses a name that text could not spell.
+#[inline]
+pub fn check_name(name: &[u8]) -> Result<()> {
+    require(!name.contains(&0), "a name holds a zero byte")
 }
 
 /// The entry of `table` that a record names. `what` is for the message if there is none.

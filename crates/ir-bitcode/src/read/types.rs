@@ -5,7 +5,7 @@
 
 use super::error::{Result, damaged, require, unknown};
 use super::file::Stream;
-use super::operands::{Operands, bytes, entry, int_type, missing};
+use super::operands::{Operands, bytes, check_name, entry, int_type, missing};
 use crate::codes::ty as code;
 use bitstream::Block;
 use ir_core::{HashMap, HashSet, MAX_NESTING, Module, Symbol, Type};
@@ -121,10 +121,6 @@ impl TypeReader<'_> {
         numbers.iter().map(|&number| self.part(number, &suits)).collect()
     }
 
-    fn pointer(&self, address_space: u64) -> Result<Type> {
-        pointer_in(self.module, address_space)
-    }
-
     fn record(&mut self, code: u32, mut operands: Operands) -> Result<()> {
         let (module, types) = (self.module, &self.module.types);
         let mut parts: &[u64] = &[];
@@ -148,11 +144,11 @@ impl TypeReader<'_> {
             code::X86_AMX => Type::X86_AMX,
             code::X86_MMX => types.vector(Type::I64, 1, false),
             code::INTEGER => int_type(module, operands.next()?)?,
-            code::POINTER => self.pointer(operands.next()?)?,
+            code::POINTER => pointer_in(module, operands.next()?)?,
             code::TYPED_POINTER => {
                 self.table.has_typed_pointers = true;
                 parts = operands.take(1)?;
-                self.pointer(operands.or_zero())?
+                pointer_in(module, operands.or_zero())?
             }
             code::ARRAY => {
                 let len = operands.next()?;
@@ -174,7 +170,9 @@ impl TypeReader<'_> {
                 operands.take((code == code::OLD_FUNCTION).into())?;
                 parts = operands.0;
                 let result = self.part(operands.next()?, |ty| types.is_valid_result(ty))?;
-                types.function(result, &self.parts(operands.rest(), |ty| types.is_valid_parameter(ty))?, variadic)
+                // A struct that holds a pointer to this type has no fields yet.
+                let suits = |ty| types.is_valid_parameter(ty) || types.as_struct(ty).is_some();
+                types.function(result, &self.parts(operands.rest(), suits)?, variadic)
             }
             code::LITERAL_STRUCT | code::NAMED_STRUCT | code::OPAQUE => {
                 let packed = operands.next()? != 0;
@@ -201,6 +199,7 @@ impl TypeReader<'_> {
 
     fn identified_struct(&mut self, fields: Option<&[Type]>, packed: bool) -> Result<Type> {
         let (name, types) = (std::mem::take(&mut self.name), &self.module.types);
+        check_name(&self.module.symbols[name])?;
         require(name.is_empty() || self.names.insert(name), "two structs have the same name")?;
         let ty = self.expected.remove(&(self.table.types.len() as u64)).unwrap_or_else(|| types.new_struct(name));
         types.define_struct(ty, name, fields, packed);

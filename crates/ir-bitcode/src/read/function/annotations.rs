@@ -4,7 +4,7 @@ use super::Decoder;
 use crate::codes::{self, function as code};
 use crate::read::error::{Result, damaged, require};
 use crate::read::metadata::Location;
-use crate::read::operands::{Operands, missing};
+use crate::read::operands::{Operands, check_name, missing};
 use bitstream::{Entry, Reader, Record};
 use ir_core::{Attachment, AttachmentKind, Constant, DebugRecord, HashSet, Inst, Md, MdKind, Opcode, RecordKind};
 use smallvec::SmallVec;
@@ -114,6 +114,7 @@ impl Decoder<'_> {
         let id = operands.next()?;
         self.buffers.name.clear();
         self.buffers.name.extend(operands.rest().iter().map(|&character| character as u8));
+        check_name(&self.buffers.name)?;
         if code == codes::name::BLOCK {
             self.body.set_block_name(self.block(id)?, &self.buffers.name);
         } else {
