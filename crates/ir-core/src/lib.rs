@@ -73,3 +73,23 @@ pub const MAX_NESTING: u32 = 1000;
 pub type HashMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 /// A hash set with the project's hasher.
 pub type HashSet<K> = hashbrown::HashSet<K, foldhash::fast::RandomState>;
+
+/// A hash table that is reused from one function to the next.
+pub trait Recycle {
+    /// Empties it. That takes time for all of its capacity, which one huge function must not make every later one pay.
+    fn recycle(&mut self);
+}
+
+impl<K: Eq + std::hash::Hash, V> Recycle for HashMap<K, V> {
+    #[inline]
+    fn recycle(&mut self) {
+        if self.capacity() > 4096 + 8 * self.len() { *self = Self::default() } else { self.clear() }
+    }
+}
+
+impl<K: Eq + std::hash::Hash> Recycle for HashSet<K> {
+    #[inline]
+    fn recycle(&mut self) {
+        if self.capacity() > 4096 + 8 * self.len() { *self = Self::default() } else { self.clear() }
+    }
+}

@@ -7,7 +7,7 @@ use super::{constants, metadata};
 use crate::codes::{self, block, function as code};
 use bitstream::Writer;
 use ir_core::di::location;
-use ir_core::{Body, Const, DebugRecord, GlobalId, HashMap, Md, MdKind, RecordKind, Type, Value, ValueKind};
+use ir_core::{Body, Const, DebugRecord, GlobalId, HashMap, Md, MdKind, RecordKind, Recycle, Type, Value, ValueKind};
 
 /// Memory that a thread reuses from one function to the next.
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl Encoder<'_> {
     fn number_values(&mut self, constants: &[Const]) {
         let Scratch { constant_ids, inst_ids, .. } = self.scratch;
         let first_constant = self.numbering.value_count() + self.body.argument_count() as u32;
-        constant_ids.clear();
+        constant_ids.recycle();
         constant_ids.extend(constants.iter().copied().zip(first_constant..));
         self.next_id = first_constant + constants.len() as u32;
         let mut next = self.next_id;
@@ -127,7 +127,7 @@ impl Encoder<'_> {
 
     /// Writes the values and argument lists that the function uses as metadata, if there are any.
     fn local_metadata(&mut self) {
-        self.scratch.metadata_ids.clear();
+        self.scratch.metadata_ids.recycle();
         each_value_metadata(self.body, |md| self.add_local_metadata(md));
         if !self.scratch.metadata_ids.is_empty() {
             self.writer.exit();

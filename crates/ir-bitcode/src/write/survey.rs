@@ -2,8 +2,8 @@
 
 use ir_core::di::location;
 use ir_core::{
-    AttrList, Block, Body, Const, Constant, ExprOp, GlobalId, HashSet, Md, MdKind, Module, Op, Symbol, SyncScope, Type,
-    parallel,
+    AttrList, Block, Body, Const, Constant, ExprOp, GlobalId, HashSet, Md, MdKind, Module, Op, Recycle, Symbol,
+    SyncScope, Type, parallel,
 };
 
 /// About how many instructions a run has.
@@ -83,7 +83,7 @@ impl Surveyor<'_> {
     fn run(&mut self, functions: &[(GlobalId, &Body)]) -> Survey {
         for &(id, body) in functions {
             let start = self.found.constants.len();
-            self.constants.clear();
+            self.constants.recycle();
             self.instructions(body);
             self.annotations(body);
             for &constant in self.found.constants[start..].iter().filter(|constant| constant.interned_index().is_some())

@@ -3,7 +3,7 @@
 
 use super::cursor::{Name, error_at};
 use super::{Parser, Result};
-use ir_core::{Block, Const, Diagnostic, HashMap, Inst, Md, Type, Value};
+use ir_core::{Block, Const, Diagnostic, HashMap, Inst, Md, Recycle, Type, Value};
 use std::borrow::Cow;
 
 /// A name that was used before its definition.
@@ -32,13 +32,9 @@ pub struct Locals<'a> {
 
 impl<'a> Locals<'a> {
     pub fn clear(&mut self) {
-        // Clearing costs the capacity, which one huge function must not make every later one pay.
-        if self.named.capacity() > 1024 + 8 * self.named.len() {
-            self.named = HashMap::default();
-        }
-        self.named.clear();
+        self.named.recycle();
         self.numbered.clear();
-        self.numbered_ahead.clear();
+        self.numbered_ahead.recycle();
         self.forwards.clear();
         self.unpatched.clear();
         (self.has_old_syntax, self.old_personality) = (false, None);

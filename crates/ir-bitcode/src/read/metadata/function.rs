@@ -12,7 +12,7 @@ use crate::read::operands::{Operands, bytes, missing};
 use crate::read::{Slot, Tables};
 use bitstream::{Entry, Reader, Record};
 use ir_core::di::location;
-use ir_core::{Body, HashMap, Md, MdKind, Module, Node, NodeBatch, NodeDraft, NodeKind, Target, Type};
+use ir_core::{Body, HashMap, Md, MdKind, Module, Node, NodeBatch, NodeDraft, NodeKind, Recycle, Target, Type};
 use smallvec::SmallVec;
 
 /// The metadata that continues the module's.
@@ -84,7 +84,7 @@ impl LocalMetadata {
         self.own.clear();
         self.notes.clear();
         self.batch.clear();
-        self.locations.clear();
+        self.locations.recycle();
         self.has_forward_values = false;
     }
 
