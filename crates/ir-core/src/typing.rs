@@ -1,6 +1,7 @@
 //! The typing rules that both readers and the verifier apply.
 
-use crate::{CastOp, Const, Constant, Module, Type, TypeKind, Types, Value};
+use crate::{CastOp, Const, Constant, ExprOp, Module, Type, TypeKind, Types, Value};
+use smallvec::SmallVec;
 
 impl Types {
     /// Whether a value can have this type.
@@ -168,6 +169,35 @@ impl Module {
             ))
         } else {
             Ok(result)
+        }
+    }
+
+    /// The type of a constant expression other than a cast or `getelementptr`, if its operands suit it.
+    /// A shuffle's mask is made canonical.
+    pub fn expr_type(&self, op: ExprOp, operands: &mut [Const]) -> Option<Type> {
+        let types = &self.types;
+        let of: SmallVec<[Type; 3]> = operands.iter().map(|&operand| self.const_type(operand)).collect();
+        let lane = |vector, index| types.vector_shape(vector).and(types.int_bits(index)).map(|_| types.scalar(vector));
+        match (op, &of[..]) {
+            (ExprOp::Binary(op), &[a, b]) => {
+                (a == b && if op.is_float() { types.is_float_like(a) } else { types.is_int_like(a) }).then_some(a)
+            }
+            (ExprOp::ICmp(_), &[a, b]) => {
+                (a == b && (types.is_int_like(a) || types.is_pointer_like(a))).then(|| types.shaped_like(Type::I1, a))
+            }
+            (ExprOp::FCmp(_), &[a, b]) => (a == b && types.is_float_like(a)).then(|| types.shaped_like(Type::I1, a)),
+            (ExprOp::FNeg, &[a]) => types.is_float_like(a).then_some(a),
+            (ExprOp::Select, &[condition, a, b]) => {
+                (a == b && [Type::I1, types.shaped_like(Type::I1, a)].contains(&condition)).then_some(a)
+            }
+            (ExprOp::ExtractElement, &[vector, index]) => lane(vector, index),
+            (ExprOp::InsertElement, &[vector, element, index]) => (lane(vector, index)? == element).then_some(vector),
+            (ExprOp::ShuffleVector, &[a, b, _]) if a == b => {
+                let ty;
+                (ty, operands[2]) = self.shuffle_result(a, operands[2])?;
+                Some(ty)
+            }
+            _ => None,
         }
     }
 

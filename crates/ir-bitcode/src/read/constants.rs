@@ -275,20 +275,16 @@ impl Builder<'_> {
         let source = source.map_or_else(|| table.pointee(module, base_type).map(|pointee| pointee.0), Ok)?;
         let parts = pairs.iter().map(|&[_, id]| self.get(id)).collect::<Result<Constants>>()?;
 
-        let types = &module.types;
-        let base = module.const_type(parts[0]);
-        let index_types = || parts[1..].iter().map(|&index| module.const_type(index));
-        let has_shape = |index| types.vector_shape(index).is_none_or(|shape| types.vector_shape(ty) == Some(shape));
+        let types: SmallVec<[Type; 8]> = parts.iter().map(|&part| module.const_type(part)).collect();
         let indices: SmallVec<[Value; 8]> = parts[1..].iter().map(|&index| index.into()).collect();
-        let is_valid = types.is_pointer_like(base)
-            && index_types().all(|index| types.is_int_like(index) && has_shape(index))
-            && types.gep_result(base, index_types()) == ty
-            && module.gep_target(source, &indices).is_some();
-        require(is_valid, "the operands of a constant 'getelementptr' do not fit it")?;
+        require(
+            module.check_gep(source, &types, &indices) == Ok(ty),
+            "the operands of a constant 'getelementptr' do not fit it",
+        )?;
         Ok(module.const_expr(Expr { ty, op: ExprOp::Gep { source, in_range }, flags, operands: &parts }))
     }
 
-    fn expression(&mut self, code: u32, ty: Type, mut operands: Operands) -> Result<Const> {
+    fn expression(&mut self, code: u32, ty: Type, operands: Operands) -> Result<Const> {
         let (module, types) = (self.module, &self.module.types);
         let (mut flags, mut extra) = (Flags::empty(), 0);
         // An index had no type of its own while it had to be an `i32`.
@@ -305,45 +301,22 @@ impl Builder<'_> {
             _ => return Err(unknown("constant record", code)),
         };
         let mut parts = self.all(&ids)?;
-        let part_types: SmallVec<[Type; 3]> = parts.iter().map(|&part| module.const_type(part)).collect();
-        let is_vector = |ty| types.vector_shape(ty).is_some();
-        let is_index = |ty| types.int_bits(ty).is_some();
-        let op = match (code, &part_types[..]) {
-            (code::UNARY, &[value]) if value == ty && types.is_float_like(ty) => Some(ExprOp::FNeg),
-            (code::BINARY, &[lhs, rhs])
-                if lhs == ty && rhs == ty && (types.is_int_like(ty) || types.is_float_like(ty)) =>
-            {
-                let op = decode(|code| decode_binary(code, types.is_float_like(ty)), extra, "operator")?;
-                operands.take(3)?;
-                flags = FlagBits::of_binary(op).decode(operands.or_zero());
-                Some(ExprOp::Binary(op))
+        let is_float = types.is_float_like(module.const_type(parts[0]));
+        let op = match code {
+            code::UNARY => ExprOp::FNeg,
+            code::BINARY => {
+                let op = decode(|code| decode_binary(code, is_float), extra, "operator")?;
+                flags = FlagBits::of_binary(op).decode(operands.0.get(3).copied().unwrap_or(0));
+                ExprOp::Binary(op)
             }
-            (code::COMPARE, &[lhs, rhs]) if lhs == rhs && ty == types.shaped_like(Type::I1, lhs) => {
-                if types.is_float_like(lhs) {
-                    FloatPredicate::from_code(extra).map(ExprOp::FCmp)
-                } else {
-                    let is_comparable = types.is_int_like(lhs) || types.is_pointer_like(lhs);
-                    IntPredicate::from_code(extra).map(ExprOp::ICmp).filter(|_| is_comparable)
-                }
-            }
-            (code::SELECT, &[condition, a, b]) if a == ty && b == ty => {
-                (condition == Type::I1 || condition == types.shaped_like(Type::I1, ty)).then_some(ExprOp::Select)
-            }
-            (code::EXTRACT_ELEMENT, &[vector, index]) if is_vector(vector) && is_index(index) => {
-                (types.scalar(vector) == ty).then_some(ExprOp::ExtractElement)
-            }
-            (code::INSERT_ELEMENT, &[vector, element, index]) if is_vector(ty) && is_index(index) => {
-                (vector == ty && element == types.scalar(ty)).then_some(ExprOp::InsertElement)
-            }
-            (code::SHUFFLE | code::RESIZING_SHUFFLE, &[lhs, rhs, _]) if lhs == rhs => {
-                module.shuffle_result(lhs, parts[2]).filter(|&(result, _)| result == ty).map(|(_, mask)| {
-                    parts[2] = mask;
-                    ExprOp::ShuffleVector
-                })
-            }
-            _ => None,
+            code::COMPARE if is_float => ExprOp::FCmp(decode(FloatPredicate::from_code, extra, "predicate")?),
+            code::COMPARE => ExprOp::ICmp(decode(IntPredicate::from_code, extra, "predicate")?),
+            code::SELECT => ExprOp::Select,
+            code::EXTRACT_ELEMENT => ExprOp::ExtractElement,
+            code::INSERT_ELEMENT => ExprOp::InsertElement,
+            _ => ExprOp::ShuffleVector,
         };
-        let op = op.ok_or_else(|| damaged("the operands of a constant expression do not fit it"))?;
+        require(module.expr_type(op, &mut parts) == Some(ty), "the operands of a constant expression do not fit it")?;
         Ok(module.const_expr(Expr { ty, op, flags, operands: &parts }))
     }
 }

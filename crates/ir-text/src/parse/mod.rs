@@ -12,6 +12,7 @@ mod calls;
 mod constants;
 mod cursor;
 mod debug_info;
+mod expressions;
 mod function;
 mod globals;
 mod hints;
