@@ -23,6 +23,7 @@ mod intrinsics;
 mod layout;
 mod metadata;
 mod module;
+pub mod module_flags;
 pub mod parallel;
 mod rewrite;
 pub mod spelling;

@@ -251,18 +251,14 @@ impl Module {
         named.map_or(&[], |named| &named.nodes)
     }
 
-    /// The value of the module flag `key`.
-    pub fn flag(&self, key: &str) -> Option<Md> {
-        let key = Md::string(self.symbols.find(key)?);
-        self.named_nodes("llvm.module.flags").iter().find_map(|&flag| match self.metadata.get(flag)?.operands() {
-            &[_, name, value, ..] if name == key => Some(value),
-            _ => None,
-        })
-    }
-
-    /// The value of the module flag `key`, if it is an integer.
-    pub fn int_flag(&self, key: &str) -> Option<u64> {
-        self.const_as_u64(self.flag(key)?.as_const()?)
+    /// The same, to be changed. An empty list is added if there is none.
+    pub fn named_nodes_mut(&mut self, name: impl AsRef<[u8]>) -> &mut Vec<Md> {
+        let (name, lists) = (self.symbols.intern(name), &mut self.named_metadata);
+        let index = lists.iter().position(|named| named.name == name).unwrap_or_else(|| {
+            lists.push(NamedMetadata { name, nodes: Vec::new() });
+            lists.len() - 1
+        });
+        &mut lists[index].nodes
     }
 
     /// The scope called `name`; none if the module has 256 already.

@@ -3,7 +3,7 @@
 use crate::{Downgrader, Result};
 use ir_core::{
     Attachment, AttachmentKind, BinaryOp, Body, BodyEditor, CastOp, Flags, Inst, Md, NodeKind, Op, Opcode, Ordering,
-    RmwOp, Type, Value,
+    RmwOp, Type,
 };
 
 impl Downgrader<'_> {
@@ -55,7 +55,9 @@ impl Downgrader<'_> {
                 for (source, index) in self.address_steps(source, indices)? {
                     let types = [address, index].map(|value| editor.body.value_type(module, value));
                     let ty = module.types.gep_result(types[0], [types[1]].into_iter());
-                    address = add(editor, inst, ty, Op::Gep { flags, source, base: address, indices: &[index] });
+                    address = editor
+                        .insert_located(inst, ty, Op::Gep { flags, source, base: address, indices: &[index] })
+                        .into();
                 }
                 editor.remove(inst, Some(address));
             }
@@ -122,13 +124,4 @@ impl Downgrader<'_> {
             _ => true,
         }
     }
-}
-
-/// Adds an instruction before `anchor`, at its place in the source.
-pub fn add(editor: &mut BodyEditor<'_>, anchor: Inst, ty: Type, op: Op<'_>) -> Value {
-    let (inst, location) = (editor.insert_before(anchor, ty, op), editor.body.location(anchor));
-    if !location.is_null() {
-        editor.body.set_location(inst, location);
-    }
-    inst.into()
 }

@@ -1,6 +1,5 @@
 //! Calls, and the intrinsics that are new or that have changed.
 
-use crate::bodies::add;
 use crate::{Downgrader, Result};
 use ir_core::{
     AttrKind, AttrList, AttrSet, BinaryOp, BodyEditor, Call, CastOp, Const, Diagnostic, Flags, GlobalId, HashMap, Inst,
@@ -161,7 +160,7 @@ impl Downgrader<'_> {
             let types: Vec<Type> = args.iter().map(|&arg| editor.body.value_type(module, arg)).collect();
             let signature = module.types.function(ty, &types, false);
             // `align` on a vector of pointers is itself new.
-            params.iter_mut().for_each(|set| *set = self.without(*set, AttrKind::Align));
+            params.iter_mut().for_each(|set| *set = module.filter_attrs(*set, |one| one.kind() != AttrKind::Align));
             let attrs = module.attrs.list(module.attrs.function(call.attrs), module.attrs.result(call.attrs), &params);
             let callee = self.declare(&name, signature).into();
             editor.body.set(inst, ty, Op::Call(Call { callee, signature, args: &args, attrs, ..call }));
@@ -189,12 +188,12 @@ impl Downgrader<'_> {
             }
             Plan::Compare(predicates) => {
                 let (flags, truth) = (Flags::empty(), module.types.shaped_like(Type::I1, ty));
+                let mut add = |ty, op| Value::from(editor.insert_located(inst, ty, op));
                 let [lhs, rhs] = predicates.map(|predicate| {
-                    let value =
-                        add(editor, inst, truth, Op::ICmp { predicate, flags, lhs: call.args[0], rhs: call.args[1] });
-                    add(editor, inst, ty, Op::Cast { op: CastOp::ZExt, flags, value })
+                    let value = add(truth, Op::ICmp { predicate, flags, lhs: call.args[0], rhs: call.args[1] });
+                    add(ty, Op::Cast { op: CastOp::ZExt, flags, value })
                 });
-                let difference = add(editor, inst, ty, Op::Binary { op: BinaryOp::Sub, flags, lhs, rhs });
+                let difference = add(ty, Op::Binary { op: BinaryOp::Sub, flags, lhs, rhs });
                 editor.remove(inst, Some(difference));
             }
             Plan::Identity => editor.remove(inst, Some(call.args[0])),
@@ -202,10 +201,5 @@ impl Downgrader<'_> {
             Plan::Drop => editor.remove(inst, None),
         }
         Ok(())
-    }
-
-    fn without(&self, set: AttrSet, kind: AttrKind) -> AttrSet {
-        let kept = self.module.attrs.iter(set).iter().copied().filter(|attribute| attribute.kind() != kind);
-        self.module.attr_set(&kept.collect::<Vec<_>>())
     }
 }

@@ -1,17 +1,7 @@
 //! Merges module flags, each in the way that it asks for.
 
+use ir_core::module_flags::{APPEND, APPEND_UNIQUE, ERROR, MAX, MIN, OVERRIDE, REQUIRE, WARNING};
 use ir_core::{Diagnostic, Md, Module, Type};
-
-pub const NAME: &str = "llvm.module.flags";
-
-const ERROR: u64 = 1;
-const WARNING: u64 = 2;
-const REQUIRE: u64 = 3;
-const OVERRIDE: u64 = 4;
-const APPEND: u64 = 5;
-const APPEND_UNIQUE: u64 = 6;
-const MAX: u64 = 7;
-const MIN: u64 = 8;
 
 #[derive(Clone, Copy)]
 struct Flag<'s> {

@@ -28,7 +28,7 @@ mod types;
 
 pub use archive::{Member, archive_members};
 
-use ir_core::{Diagnostic, Global, GlobalId, Md, Module, NamedMetadata, Symbol, Translate, parallel};
+use ir_core::{Diagnostic, Global, GlobalId, Md, Module, NamedMetadata, Translate, module_flags, parallel};
 use symbols::Resolution;
 use translate::Translator;
 
@@ -62,9 +62,9 @@ pub struct Linked {
 }
 
 /// What one source brings, in the handles of the result.
-struct Contribution {
+struct Contribution<'s> {
     globals: Vec<(GlobalId, Global)>,
-    named_metadata: Vec<(Symbol, Vec<Md>)>,
+    named_metadata: Vec<(&'s [u8], Vec<Md>)>,
 }
 
 /// Links `sources`, which lose their bodies to the result. The result does not depend on the number of threads.
@@ -88,7 +88,7 @@ pub fn link(sources: &mut [Source]) -> Result<Linked, Diagnostic> {
         let (from, fates) = (&sources[index].module, &resolution.fates[index]);
         let mut translator = Translator::new(from, &module, &types[index], fates);
         let named = |named: &NamedMetadata| {
-            (translator.symbol(named.name), named.nodes.iter().map(|&md| translator.metadata(md)).collect())
+            (&from.symbols[named.name], named.nodes.iter().map(|&md| translator.metadata(md)).collect())
         };
         let named_metadata = from.named_metadata.iter().map(named).collect();
         Contribution { named_metadata, globals: globals::bring(&mut translator, fates, bodies) }
@@ -100,28 +100,18 @@ pub fn link(sources: &mut [Source]) -> Result<Linked, Diagnostic> {
         }
         let mut own_flags = Vec::new();
         for (name, nodes) in contribution.named_metadata {
-            if &module.symbols[name] == flags::NAME.as_bytes() {
-                own_flags = nodes;
-                append_named(&mut module, name, Vec::new());
-            } else {
-                append_named(&mut module, name, nodes);
-            }
+            // The list of flags keeps its place, but is filled last.
+            let list = module.named_nodes_mut(name);
+            if name == module_flags::NAME.as_bytes() { own_flags = nodes } else { list.extend(nodes) }
         }
         flags.merge(&module, &source.name, &own_flags, &mut warnings)?;
     }
-    let (flags, name) = (flags.finish(&module)?, module.symbols.intern(flags::NAME));
+    let flags = flags.finish(&module)?;
     if !flags.is_empty() {
-        append_named(&mut module, name, flags);
+        *module.named_nodes_mut(module_flags::NAME) = flags;
     }
     resolution.finish(&mut module);
     Ok(Linked { module, warnings })
-}
-
-fn append_named(module: &mut Module, name: Symbol, nodes: Vec<Md>) {
-    match module.named_metadata.iter_mut().find(|named| named.name == name) {
-        Some(named) => named.nodes.extend(nodes),
-        None => module.named_metadata.push(NamedMetadata { name, nodes }),
-    }
 }
 
 /// Takes the first triple and data layout that are given, and all module-level assembly.

@@ -11,8 +11,8 @@ fn take(module: &mut Module, id: GlobalId, key: &str) -> Option<Vec<u8>> {
     let (attrs, list) = (&module.attrs, module[id].as_function()?.attrs);
     let value = module.string_attr(attrs.function(list), key)?.to_vec();
     let removed = ir_core::Attribute::string(module.symbols.intern(key), module.symbols.intern(&value));
-    let kept: Vec<_> = attrs.iter(attrs.function(list)).iter().copied().filter(|&other| other != removed).collect();
-    module[id].as_function_mut()?.attrs = attrs.list(module.attr_set(&kept), attrs.result(list), attrs.params(list));
+    let kept = module.filter_attrs(attrs.function(list), |other| other != removed);
+    module[id].as_function_mut()?.attrs = attrs.list(kept, attrs.result(list), attrs.params(list));
     Some(value)
 }
 

@@ -1,15 +1,8 @@
 //! Old forms at the top level: module flags, constructor lists, sections and named metadata.
 
 use crate::Format;
-use ir_core::{Const, Md, Module, NamedMetadata, Type};
-
-// How the linker merges a module flag.
-const ERROR: u64 = 1;
-const OVERRIDE: u64 = 4;
-const MAX: u64 = 7;
-const MIN: u64 = 8;
-
-const FLAGS: &str = "llvm.module.flags";
+use ir_core::module_flags::{ERROR, MAX, MIN, NAME as FLAGS, OVERRIDE};
+use ir_core::{Const, Md, Module, Type};
 
 /// Returns whether the module had the old marker for Objective-C's automatic reference counting.
 pub fn upgrade(module: &mut Module, format: Format) -> bool {
@@ -25,33 +18,16 @@ pub fn upgrade(module: &mut Module, format: Format) -> bool {
     {
         let options =
             module.metadata.elements(options).iter().copied().filter(|option| option.node_index().is_some()).collect();
-        *named_list(module, "llvm.linker.options") = options;
+        *module.named_nodes_mut("llvm.linker.options") = options;
     }
     upgrade_arc_marker(module)
-}
-
-fn named_list<'a>(module: &'a mut Module, name: &str) -> &'a mut Vec<Md> {
-    let (name, lists) = (module.symbols.intern(name), &mut module.named_metadata);
-    let index = lists.iter().position(|named| named.name == name).unwrap_or_else(|| {
-        lists.push(NamedMetadata { name, nodes: Vec::new() });
-        lists.len() - 1
-    });
-    &mut lists[index].nodes
-}
-
-fn flag(module: &Module, behavior: u64, key: impl AsRef<[u8]>, value: impl Into<Md>) -> Md {
-    module.metadata.tuple(&[
-        module.const_int(Type::I32, behavior as i64).into(),
-        Md::string(module.symbols.intern(key)),
-        value.into(),
-    ])
 }
 
 fn upgrade_flags(module: &mut Module) {
     let (mut flags, mut added) = (module.named_nodes(FLAGS).to_vec(), Vec::new());
     if module.flag("Objective-C Image Info Version").is_some() && module.flag("Objective-C Class Properties").is_none()
     {
-        added.push(flag(module, OVERRIDE, "Objective-C Class Properties", module.const_int(Type::I32, 0)));
+        added.push(module.new_flag(OVERRIDE, "Objective-C Class Properties", module.const_int(Type::I32, 0)));
     }
     for node in &mut flags {
         let &[behavior, key, value] = module.metadata.elements(*node) else { continue };
@@ -62,15 +38,15 @@ fn upgrade_flags(module: &mut Module) {
         };
         let key = &module.symbols[key];
         *node = match (key, behavior) {
-            (b"PIC Level", ERROR | MAX) => flag(module, MIN, key, value),
-            (b"PIE Level", ERROR) => flag(module, MAX, key, value),
+            (b"PIC Level", ERROR | MAX) => module.new_flag(MIN, key, value),
+            (b"PIE Level", ERROR) => module.new_flag(MAX, key, value),
             (_, ERROR) if key == b"branch-target-enforcement" || key.starts_with(b"sign-return-address") => {
-                flag(module, MIN, key, value)
+                module.new_flag(MIN, key, value)
             }
-            (b"amdgpu_code_object_version", _) => flag(module, behavior, "amdhsa_code_object_version", value),
+            (b"amdgpu_code_object_version", _) => module.new_flag(behavior, "amdhsa_code_object_version", value),
             (b"Objective-C Image Info Section", _) if let Some(section) = value.as_string() => {
                 let squeezed: Vec<u8> = module.symbols[section].iter().copied().filter(|&byte| byte != b' ').collect();
-                flag(module, behavior, key, Md::string(module.symbols.intern(squeezed)))
+                module.new_flag(behavior, key, Md::string(module.symbols.intern(squeezed)))
             }
             (b"Objective-C Garbage Collection", _)
                 if let Some(packed) = value
@@ -89,15 +65,15 @@ fn upgrade_flags(module: &mut Module) {
                     swift
                         .iter()
                         .filter(|_| packed > 0xFF)
-                        .map(|&(key, ty, index)| flag(module, ERROR, key, byte(ty, index))),
+                        .map(|&(key, ty, index)| module.new_flag(ERROR, key, byte(ty, index))),
                 );
-                flag(module, ERROR, key, byte(Type::I8, 0))
+                module.new_flag(ERROR, key, byte(Type::I8, 0))
             }
             _ => continue,
         };
     }
     if !flags.is_empty() {
-        *named_list(module, FLAGS) = [flags, added].concat();
+        *module.named_nodes_mut(FLAGS) = [flags, added].concat();
     }
 }
 
@@ -141,8 +117,8 @@ fn upgrade_arc_marker(module: &mut Module) -> bool {
     let Some(text) = text else { return false };
     let parts: Vec<&[u8]> = module.symbols[text].split(|&byte| byte == b'#').collect();
     let text = if parts.len() == 2 { module.symbols.intern(parts.join(&b';')) } else { text };
-    let (marker, name) = (flag(module, ERROR, MARKER, Md::string(text)), module.symbols.intern(MARKER));
-    named_list(module, FLAGS).push(marker);
+    let (marker, name) = (module.new_flag(ERROR, MARKER, Md::string(text)), module.symbols.intern(MARKER));
+    module.named_nodes_mut(FLAGS).push(marker);
     module.named_metadata.retain(|named| named.name != name);
     true
 }

@@ -2,14 +2,8 @@
 
 use crate::nodes::Locations;
 use crate::{Check, Context};
+use ir_core::module_flags::{self, APPEND, APPEND_UNIQUE, MAX, MIN, REQUIRE};
 use ir_core::{HashMap, Md, NodeKind};
-
-// How the linker merges a flag.
-const REQUIRE: u64 = 3;
-const APPEND: u64 = 5;
-const APPEND_UNIQUE: u64 = 6;
-const MAX: u64 = 7;
-const MIN: u64 = 8;
 
 fn at(node: Md, result: Check) -> Check {
     result.map_err(|fault| fault.locate(|problem| problem.at_node(node)))
@@ -29,7 +23,7 @@ impl Context<'_> {
         let roots = module.named_metadata.iter().flat_map(|named| named.nodes.iter().copied());
         self.nodes_in_parallel(roots.collect(), Locations::Allowed)?;
 
-        let (flags, mut values) = (module.named_nodes("llvm.module.flags"), HashMap::default());
+        let (flags, mut values) = (module.named_nodes(module_flags::NAME), HashMap::default());
         flags.iter().try_for_each(|&flag| at(flag, self.flag(flag, &mut values)))?;
         for &flag in flags {
             if let &[behavior, _, requirement] = module.metadata.elements(flag)

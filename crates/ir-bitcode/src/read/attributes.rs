@@ -102,7 +102,7 @@ pub fn with_parameter(module: &Module, list: AttrList, index: usize, attribute: 
     let attrs = &module.attrs;
     let mut params = attrs.params(list).to_vec();
     params.resize(params.len().max(index + 1), AttrSet::EMPTY);
-    params[index] = module.attr_set(&[attrs.iter(params[index]), &[attribute]].concat());
+    params[index] = module.extend_attrs(params[index], &[attribute]);
     attrs.list(attrs.function(list), attrs.result(list), &params)
 }
 
@@ -115,8 +115,8 @@ fn list(module: &Module, groups: &[(u64, AttrSet)]) -> Result<AttrList> {
             _ => return Err(damaged(format!("attributes can be on the first {MAX_PARAMETER} parameters only"))),
         };
         sets.resize(sets.len().max(index + 1), AttrSet::EMPTY);
-        let merged = || module.attr_set(&[module.attrs.iter(sets[index]), module.attrs.iter(set)].concat());
-        sets[index] = if sets[index].is_empty() { set } else { merged() };
+        sets[index] =
+            if sets[index].is_empty() { set } else { module.extend_attrs(sets[index], module.attrs.iter(set)) };
     }
     Ok(module.attrs.list(sets[0], sets[1], &sets[2..]))
 }

@@ -44,10 +44,9 @@ impl Module {
         let sets = self.attrs.sets(list);
         let mut kept: SmallVec<[AttrSet; 8]> = SmallVec::from_slice(sets);
         for (set, ty) in kept.iter_mut().skip(1).zip([result].into_iter().chain(params)) {
-            let (attributes, fits) =
-                (self.attrs.iter(*set), |&attribute: &Attribute| self.attribute_fits(attribute, ty));
-            if !attributes.iter().all(fits) {
-                *set = self.attr_set(&attributes.iter().copied().filter(fits).collect::<Vec<_>>());
+            let fits = |attribute: Attribute| self.attribute_fits(attribute, ty);
+            if !self.attrs.iter(*set).iter().copied().all(fits) {
+                *set = self.filter_attrs(*set, fits);
             }
         }
         if kept[..] == *sets { list } else { self.attrs.list(kept[0], kept[1], &kept[2..]) }

@@ -157,6 +157,17 @@ impl Module {
         AttrSet(self.attrs.0.intern_words(&words))
     }
 
+    /// The attributes of `set` for which `keep` holds.
+    pub fn filter_attrs(&self, set: AttrSet, keep: impl Fn(Attribute) -> bool) -> AttrSet {
+        let kept: SmallVec<[Attribute; 8]> = self.attrs.iter(set).iter().copied().filter(|&one| keep(one)).collect();
+        self.attr_set(&kept)
+    }
+
+    /// `set` with `added` too, which take the places of any of their kinds or keys.
+    pub fn extend_attrs(&self, set: AttrSet, added: &[Attribute]) -> AttrSet {
+        self.attr_set(&[self.attrs.iter(set), added].concat())
+    }
+
     /// The value of the string attribute `key` in `set`.
     pub fn string_attr(&self, set: AttrSet, key: &str) -> Option<&[u8]> {
         let strings = self.attrs.iter(set).iter().rev().take_while(|attribute| attribute.kind() == AttrKind::String);

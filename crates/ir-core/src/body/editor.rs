@@ -36,6 +36,15 @@ impl<'a> BodyEditor<'a> {
         inst
     }
 
+    /// The same, and it takes the anchor's `!dbg` too.
+    pub fn insert_located(&mut self, anchor: Inst, ty: Type, op: Op<'_>) -> Inst {
+        let (inst, location) = (self.insert_before(anchor, ty, op), self.body.location(anchor));
+        if !location.is_null() {
+            self.body.set_location(inst, location);
+        }
+        inst
+    }
+
     /// Whether `inst` was added by this editor.
     pub fn is_new(&self, inst: Inst) -> bool {
         inst.index() >= self.original_count

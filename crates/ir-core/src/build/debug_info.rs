@@ -1,21 +1,14 @@
 //! Line tables: where in the source each instruction comes from.
 
 use super::{Builder, Operand, Result};
-use crate::{Attachment, AttachmentKind, GlobalId, Md, NamedMetadata, NodeDraft, NodeKind, Type, di, dwarf};
+use crate::{Attachment, AttachmentKind, GlobalId, Md, NodeDraft, NodeKind, Type, di, dwarf, module_flags};
 
 const UNITS: &str = "llvm.dbg.cu";
+const VERSION: &str = "Debug Info Version";
 
 impl Builder {
     fn string(&self, text: impl AsRef<[u8]>) -> Md {
         Md::string(self.module.symbols.intern(text))
-    }
-
-    fn append_named(&mut self, name: &str, node: Md) {
-        let name = self.module.symbols.intern(name);
-        match self.module.named_metadata.iter_mut().find(|named| named.name == name) {
-            Some(named) => named.nodes.push(node),
-            None => self.module.named_metadata.push(NamedMetadata { name, nodes: vec![node] }),
-        }
     }
 
     /// Names the source file of the functions that get their first [location](Self::set_location) from now on.
@@ -28,14 +21,11 @@ impl Builder {
         unit.set(di::compile_unit::FILE, self.module.metadata.add(&file));
         unit.set_int(di::compile_unit::LANGUAGE, dwarf::DW_LANG_C.into());
         unit.set_int(di::compile_unit::EMISSION_KIND, dwarf::LineTablesOnly.into());
-        self.append_named(UNITS, self.module.metadata.add(&unit));
-        if self.module.flag("Debug Info Version").is_none() {
-            // Version 3, with the behaviour "warn if modules differ".
-            let [behaviour, version] = [2, 3].map(|number| self.module.const_int(Type::I32, number).into());
-            self.append_named(
-                "llvm.module.flags",
-                self.module.metadata.tuple(&[behaviour, self.string("Debug Info Version"), version]),
-            );
+        let unit = self.module.metadata.add(&unit);
+        self.module.named_nodes_mut(UNITS).push(unit);
+        if self.module.flag(VERSION).is_none() {
+            let flag = self.module.new_flag(module_flags::WARNING, VERSION, self.module.const_int(Type::I32, 3));
+            self.module.named_nodes_mut(module_flags::NAME).push(flag);
         }
     }
 

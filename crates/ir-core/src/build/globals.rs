@@ -125,7 +125,7 @@ impl Builder {
         ensure!(fits, "the attribute `{}` cannot stand here", attribute.kind().keyword());
         let mut sets = module.attrs.sets(self.attrs_of(function)).to_vec();
         sets.resize(sets.len().max(slot + 2), Default::default());
-        sets[slot] = module.attr_set(&[module.attrs.iter(sets[slot]), &[attribute]].concat());
+        sets[slot] = module.extend_attrs(sets[slot], &[attribute]);
         let attrs = module.attrs.list(sets[0], sets[1], &sets[2..]);
         self.set_attrs(function, attrs);
         Ok(())

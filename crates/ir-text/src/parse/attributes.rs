@@ -33,7 +33,7 @@ pub fn read_groups(module: &Module, names: &mut Names<'_>, items: &[Item]) -> Re
     });
     for (number, set) in groups.collect::<Result<Vec<_>>>()? {
         let group = names.attribute_groups.entry(number).or_default();
-        *group = module.attr_set(&[module.attrs.iter(*group), module.attrs.iter(set)].concat());
+        *group = module.extend_attrs(*group, module.attrs.iter(set));
     }
     Ok(())
 }

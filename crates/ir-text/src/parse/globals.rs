@@ -262,9 +262,7 @@ impl<'a> Parser<'a, '_> {
         let mut attrs = self.function_attributes()?;
         if module.attrs.has(attrs, AttrKind::Align) {
             global.align = module.attrs.align(attrs);
-            let others =
-                module.attrs.iter(attrs).iter().copied().filter(|attribute| attribute.kind() != AttrKind::Align);
-            attrs = module.attr_set(&others.collect::<Vec<_>>());
+            attrs = module.filter_attrs(attrs, |attribute| attribute.kind() != AttrKind::Align);
         }
         if self.eat_word("section") {
             global.section = self.symbol()?;

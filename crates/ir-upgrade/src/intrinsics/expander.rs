@@ -74,11 +74,7 @@ impl<'a, 'b> Expander<'a, 'b> {
 
     /// Adds an instruction at the call's place in the source.
     pub fn add(&mut self, ty: Type, op: Op<'_>) -> Inst {
-        let (inst, location) = (self.editor.insert_before(self.inst, ty, op), self.editor.body.location(self.inst));
-        if !location.is_null() {
-            self.editor.body.set_location(inst, location);
-        }
-        inst
+        self.editor.insert_located(self.inst, ty, op)
     }
 
     /// Names `value`, if it is a new instruction.

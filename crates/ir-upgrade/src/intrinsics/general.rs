@@ -1,7 +1,7 @@
 //! Old intrinsics that belong to no target.
 
 use super::{Expander, Rewrite, Upgrade};
-use ir_core::{AttrKind, AttrSet, Attribute, CastOp, Const, Intrinsic, Module, Op, Opcode, Type, Value};
+use ir_core::{Align, AttrKind, AttrSet, Attribute, CastOp, Const, Intrinsic, Module, Op, Opcode, Type, Value};
 
 /// Whether `name` is `stem`, perhaps with type suffixes.
 fn is(name: &str, stem: &str) -> bool {
@@ -92,11 +92,10 @@ fn coroutine_end(call: &mut Expander<'_, '_>) -> Option<()> {
 
 /// `set` with this alignment, or with none if it is zero.
 fn aligned(module: &Module, set: AttrSet, align: u64) -> Option<AttrSet> {
-    (align == 0 || ir_core::Align::from_bytes(align).is_some()).then_some(())?;
-    let others = module.attrs.iter(set).iter().copied().filter(|attribute| attribute.kind() != AttrKind::Align);
-    Some(module.attr_set(
-        &others.chain((align != 0).then_some(Attribute::with_int(AttrKind::Align, align))).collect::<Vec<_>>(),
-    ))
+    match align {
+        0 => Some(module.filter_attrs(set, |attribute| attribute.kind() != AttrKind::Align)),
+        _ => Align::from_bytes(align).map(|_| module.extend_attrs(set, &[Attribute::with_int(AttrKind::Align, align)])),
+    }
 }
 
 /// `memcpy`, `memmove` and `memset`, whose alignment argument became attributes in LLVM 7.
