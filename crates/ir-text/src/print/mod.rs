@@ -13,6 +13,7 @@ mod metadata;
 mod numbering;
 mod output;
 mod relocations;
+mod structs;
 mod summary;
 
 pub use listing::{Lister, Listing};

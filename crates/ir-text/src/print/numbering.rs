@@ -1,23 +1,24 @@
 //! Numbers what the text refers to by number (nodes, attribute groups, unnamed globals and structs), and finds
-//! the structs and comdats to define, all in the orders in which LLVM meets them.
+//! the comdats to define, all in the orders in which LLVM meets them.
 //!
 //! Bodies are scanned in parallel. A thread meets functions in increasing order, so it reports only what it has
 //! not seen before, and little is left for the sequential merge.
 
+use super::structs::{Structs, TypeUse};
 use ir_core::{
-    Attachment, AttrList, AttrSet, AttrShape, Body, ComdatId, Const, Constant, ExprOp, GlobalId, HashMap, Inst, Md,
-    MdKind, Module, NodeKind, Op, Opcode, Type, parallel,
+    Attachment, AttrSet, Body, ComdatId, Const, Constant, GlobalId, HashMap, Inst, Md, MdKind, Module, NodeKind, Op,
+    Opcode, Type, parallel,
 };
 use std::sync::OnceLock;
 
 /// A set of small numbers.
 #[derive(Default)]
-struct Seen(Vec<u64>);
+pub struct Seen(Vec<u64>);
 
 impl Seen {
     /// Whether `index` is new.
     #[inline]
-    fn insert(&mut self, index: usize) -> bool {
+    pub fn insert(&mut self, index: usize) -> bool {
         if index / 64 >= self.0.len() {
             self.0.resize(index / 32 + 1, 0);
         }
@@ -28,19 +29,10 @@ impl Seen {
     }
 }
 
-/// Something that may lead to a struct type.
-#[derive(Clone, Copy)]
-enum TypeUse {
-    Type(Type),
-    Const(Const),
-    Attributes(AttrList),
-    Node(Md),
-}
-
 /// What one function mentions first.
 #[derive(Default)]
-struct Mentions {
-    types: Vec<TypeUse>,
+pub struct Mentions {
+    pub types: Vec<TypeUse>,
     nodes: Vec<Md>,
     groups: Vec<AttrSet>,
 }
@@ -165,68 +157,6 @@ impl Scanner {
     }
 }
 
-/// Collects identified structs.
-#[derive(Default)]
-struct TypeFinder {
-    structs: Vec<Type>,
-    types: Seen,
-    constants: Seen,
-    nodes: Seen,
-    /// Whether any node holds a constant that could involve a struct.
-    search_nodes: bool,
-}
-
-impl TypeFinder {
-    fn visit(&mut self, module: &Module, start: TypeUse) {
-        let mut pending = smallvec::SmallVec::<[TypeUse; 16]>::from_slice(&[start]);
-        while let Some(next) = pending.pop() {
-            match next {
-                TypeUse::Type(ty) => self.ty(module, ty),
-                TypeUse::Const(constant)
-                    if constant.interned_index().is_some_and(|index| self.constants.insert(index)) =>
-                {
-                    self.ty(module, module.const_type(constant));
-                    if let Constant::Expr(ir_core::Expr { op: ExprOp::Gep { source, .. }, .. }) =
-                        module.constant(constant)
-                    {
-                        self.ty(module, source);
-                    }
-                    let operands =
-                        module.const_operands(constant).iter().filter(|operand| operand.interned_index().is_some());
-                    pending.extend(operands.rev().map(|&operand| TypeUse::Const(operand)));
-                }
-                TypeUse::Attributes(list) => {
-                    let attributes = module.attrs.sets(list).iter().flat_map(|&set| module.attrs.iter(set));
-                    attributes.filter(|a| a.kind().shape() == AttrShape::Type).for_each(|a| self.ty(module, a.ty()));
-                }
-                TypeUse::Node(md)
-                    if self.search_nodes && md.node_index().is_some_and(|index| self.nodes.insert(index)) =>
-                {
-                    let operands = module.metadata.get(md).map_or(&[][..], |node| node.operands());
-                    pending.extend(
-                        operands.iter().rev().map(|&md| md.as_const().map_or(TypeUse::Node(md), TypeUse::Const)),
-                    );
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn ty(&mut self, module: &Module, ty: Type) {
-        let mut pending = smallvec::SmallVec::<[Type; 16]>::new();
-        pending.extend(self.types.insert(ty.index()).then_some(ty));
-        while let Some(ty) = pending.pop() {
-            self.structs.extend(module.types.as_struct(ty).and_then(|structure| structure.name).map(|_| ty));
-            pending.extend(module.types.parts(ty).rev().filter(|part| self.types.insert(part.index())));
-        }
-    }
-}
-
-struct Structs {
-    all: Vec<Type>,
-    numbers: HashMap<Type, usize>,
-}
-
 #[derive(Default)]
 pub struct Numbering {
     /// The numbered nodes, in order.
@@ -235,12 +165,12 @@ pub struct Numbering {
     node_numbers: Vec<u32>,
     pub groups: Vec<AttrSet>,
     group_numbers: HashMap<AttrSet, u32>,
-    mentions: Vec<Mentions>,
+    pub mentions: Vec<Mentions>,
     /// Found on demand, since other threads can print meanwhile unless they meet one without a name.
     structs: OnceLock<Structs>,
     global_numbers: HashMap<GlobalId, u32>,
     pub comdats: Vec<ComdatId>,
-    nodes_hold_types: bool,
+    pub nodes_hold_types: bool,
 }
 
 impl Numbering {
@@ -320,31 +250,6 @@ impl Numbering {
                 }
             }
         }
-    }
-
-    fn find_structs(&self, module: &Module) -> Structs {
-        let mut finder = TypeFinder { search_nodes: self.nodes_hold_types, ..TypeFinder::default() };
-        let mut mentions = self.mentions.iter();
-        for global in module.in_numbering_order().map(|id| &module[id]) {
-            finder.ty(module, global.value_type);
-            let function = global.as_function();
-            let in_body = function.and_then(|_| mentions.next()).map_or(&[][..], |found| &found.types);
-            let own = function
-                .map(|function| TypeUse::Attributes(function.attrs))
-                .into_iter()
-                .chain(global.constants().map(TypeUse::Const));
-            own.chain(in_body.iter().copied()).for_each(|found| finder.visit(module, found));
-        }
-        // LLVM looks only at named metadata here. The rest adds any struct that the text would otherwise lack.
-        let named = module.named_metadata.iter().flat_map(|named| &named.nodes);
-        named
-            .chain(self.nodes.iter().filter(|_| self.nodes_hold_types))
-            .for_each(|&node| finder.visit(module, TypeUse::Node(node)));
-        let is_unnamed = |ty: &Type| {
-            module.types.as_struct(*ty).and_then(|structure| structure.name).is_some_and(|name| name.is_empty())
-        };
-        let (unnamed, named): (Vec<Type>, Vec<Type>) = finder.structs.into_iter().partition(is_unnamed);
-        Structs { numbers: unnamed.iter().copied().zip(0..).collect(), all: [unnamed, named].concat() }
     }
 
     /// Identified structs: those without names, then the others.
