@@ -347,6 +347,11 @@ impl Types {
         self.address_space(self.scalar(ty)).is_some()
     }
 
+    /// Whether `ty` is an array.
+    pub fn is_array(&self, ty: Type) -> bool {
+        matches!(self.kind(ty), TypeKind::Array { .. })
+    }
+
     /// Whether `ty` is an array or a struct.
     #[inline]
     pub fn is_aggregate(&self, ty: Type) -> bool {

@@ -93,10 +93,10 @@ impl Downgrader<'_> {
 
     fn attachments(&self, body: &mut Body) {
         body.function_attachments.retain_mut(|attachment| self.attachment(attachment, true));
-        let is_defined = |(inst, own): (Inst, &[Attachment])| {
-            (body.opcode(inst) != Opcode::Load || own.iter().any(|one| one.kind == AttachmentKind::NOUNDEF), inst)
+        let may_be_undefined = |&(inst, own): &(Inst, &[Attachment])| {
+            body.opcode(inst) == Opcode::Load && own.iter().all(|one| one.kind != AttachmentKind::NOUNDEF)
         };
-        let undefined: Vec<Inst> = body.attached().map(is_defined).filter(|pair| !pair.0).map(|pair| pair.1).collect();
+        let undefined: Vec<Inst> = body.attached().filter(may_be_undefined).map(|(inst, _)| inst).collect();
         body.retain_attachments(|inst, attachment| {
             self.attachment(attachment, undefined.binary_search(&inst).is_err())
         });

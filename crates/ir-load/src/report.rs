@@ -147,7 +147,7 @@ impl Report {
             }
             Location::Description(lines) => {
                 lines.iter().fold(headline(String::from_utf8_lossy(input.name()), label, message), |text, line| {
-                    text + "\n  " + line
+                    text + "\n  " + &line.chars().map(printable).collect::<String>()
                 })
             }
         };

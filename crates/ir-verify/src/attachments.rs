@@ -136,8 +136,9 @@ impl BodyChecker<'_> {
                 matches!(operands, [name, flag] if name.as_string().is_some() && self.int_of(*flag).is_some()),
             ),
             Kind::LOOP => {
-                let locations = operands.iter().filter(|&&md| module.metadata.get_as(md, NodeKind::Location).is_some());
-                locations.into_iter().try_for_each(|&location| self.location(location, self.body.subprogram()))?;
+                let mut locations =
+                    operands.iter().filter(|&&md| module.metadata.get_as(md, NodeKind::Location).is_some());
+                locations.try_for_each(|&location| self.location(location, self.body.subprogram()))?;
                 (true, true)
             }
             Kind::DI_ASSIGN_ID => {

@@ -209,7 +209,8 @@ impl BodyChecker<'_> {
     /// Checks a use of `def` in `block`, by `user` or else at the block's end.
     fn dominates_use(&mut self, def: Inst, block: Block, user: Option<Inst>) -> Check {
         let is_later = user.is_some_and(|user| (user..=self.body.terminator(block)).contains(&def));
-        if if is_later { !self.dominators().is_reachable(block) } else { self.reaches(def, block) } {
+        let is_available = if is_later { !self.dominators().is_reachable(block) } else { self.reaches(def, block) };
+        if is_available {
             return Ok(());
         }
         let (name, home) = (self.local_name(def.into()), self.local_name(self.body.block_of(def).into()));
@@ -314,21 +315,14 @@ impl BodyChecker<'_> {
                         attrs.has(attrs.param(call.attrs, index.wrapping_sub(1)), AttrKind::SwiftError)
                     }),
                 };
-                at(
-                    inst,
-                    (|| {
-                        ensure!(
-                            !is_naked || def.index() >= body.argument_count(),
-                            "a `naked` function cannot use its arguments"
-                        );
-                        let is_restricted = self.found.swift_errors.binary_search(&def).is_ok();
-                        ensure!(
-                            is_allowed || !is_restricted,
-                            "a `swifterror` value can only be loaded, stored to, or passed as `swifterror`"
-                        );
-                        Ok(())
-                    })(),
-                )?;
+                let problem = if is_naked && def.index() < body.argument_count() {
+                    "a `naked` function cannot use its arguments"
+                } else if !is_allowed && self.found.swift_errors.binary_search(&def).is_ok() {
+                    "a `swifterror` value can only be loaded, stored to, or passed as `swifterror`"
+                } else {
+                    continue;
+                };
+                return at(inst, Err(crate::invalid(problem)));
             }
         }
         Ok(())

@@ -28,8 +28,7 @@ impl Context<'_> {
             !is_declaration || linkage.suits_declaration(),
             "a declaration must be `external` or `extern_weak`, not `{linkage}`"
         );
-        let is_array = global.as_variable().is_some()
-            && matches!(self.module.types.kind(global.value_type), TypeKind::Array { .. });
+        let is_array = global.as_variable().is_some() && self.module.types.is_array(global.value_type);
         ensure!(linkage != Linkage::Appending || is_array, "only a variable that is an array can be `appending`");
         let is_elsewhere = is_declaration || linkage == Linkage::AvailableExternally;
         ensure!(!is_elsewhere || global.comdat.is_none(), "a declaration cannot be in a comdat");

@@ -34,9 +34,9 @@ impl Context<'_> {
     }
 
     pub fn set_mark(self, node: Md, mark: Mark) {
-        node.node_index()
-            .into_iter()
-            .for_each(|index| _ = self.verifier.node_marks.get(index as u32).fetch_or(mark as u8, Relaxed));
+        if let Some(index) = node.node_index() {
+            self.verifier.node_marks.get(index as u32).fetch_or(mark as u8, Relaxed);
+        }
     }
 
     /// Marks `md` as reached, and says whether it is a node that was not.

@@ -116,7 +116,7 @@ impl BodySource for Bodies<'_> {
     }
 
     fn weight_of(&self, _: &Module, global: GlobalId) -> usize {
-        self.tables.definitions.get(global.index()).copied().flatten().map_or(0, |definition| weight(definition.block))
+        self.tables.definition(global).map_or(0, |definition| weight(definition.block))
     }
 }
 

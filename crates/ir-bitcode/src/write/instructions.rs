@@ -224,10 +224,7 @@ impl Encoder<'_> {
                 let module = self.numbering.module;
                 self.ty(ty).numbers([cleanup.into(), clauses.len() as u64]);
                 for &clause in clauses {
-                    let is_filter = matches!(
-                        module.types.kind(self.body.value_type(module, clause)),
-                        ir_core::TypeKind::Array { .. }
-                    );
+                    let is_filter = module.types.is_array(self.body.value_type(module, clause));
                     self.numbers([is_filter.into()]).typed(clause);
                 }
                 self.emit(code::LANDING_PAD);

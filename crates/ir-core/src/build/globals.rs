@@ -142,10 +142,9 @@ impl Builder {
     /// Sets the routine that unwinds through a function, which one with a landing pad needs.
     pub fn set_personality(&mut self, function: GlobalId, personality: GlobalId) -> Result<()> {
         self.signature_of(function).and(self.signature_of(personality))?;
-        self.module
-            .function_mut(function)
-            .into_iter()
-            .for_each(|function| function.personality = Some(personality.into()));
+        if let Some(function) = self.module.function_mut(function) {
+            function.personality = Some(personality.into());
+        }
         Ok(())
     }
 }

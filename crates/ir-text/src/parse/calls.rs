@@ -259,9 +259,7 @@ impl<'a> Parser<'a, '_> {
             && (is_filter || self.eat_word("catch"))
         {
             let (at, clause) = (self.offset(), self.typed_constant()?);
-            if is_filter
-                != matches!(self.module.types.kind(self.module.const_type(clause)), ir_core::TypeKind::Array { .. })
-            {
+            if is_filter != self.module.types.is_array(self.module.const_type(clause)) {
                 return Err(error_at(at, "`filter` takes an array, and `catch` does not"));
             }
             clauses.push(clause.into());

@@ -259,10 +259,7 @@ impl Printer<'_> {
                 self.ty(self.body.ty(inst));
                 self.out.text_if(cleanup, "\n          cleanup");
                 for &clause in clauses {
-                    let is_filter = matches!(
-                        self.module.types.kind(self.body.value_type(self.module, clause)),
-                        ir_core::TypeKind::Array { .. }
-                    );
+                    let is_filter = self.module.types.is_array(self.body.value_type(self.module, clause));
                     self.operand(if is_filter { "\n          filter " } else { "\n          catch " }, clause);
                 }
             }

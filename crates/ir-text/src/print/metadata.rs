@@ -83,11 +83,9 @@ impl Printer<'_> {
         self.out.byte(b'!');
         self.out.number(number as u64);
         self.out.text(" = ");
-        self.module
-            .metadata
-            .get(self.shared.numbering.nodes[number])
-            .into_iter()
-            .for_each(|node| self.node_contents(node));
+        if let Some(node) = self.module.metadata.get(self.shared.numbering.nodes[number]) {
+            self.node_contents(node);
+        }
         self.out.byte(b'\n');
     }
 

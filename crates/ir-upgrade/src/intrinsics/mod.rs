@@ -112,13 +112,9 @@ impl Plans {
             let id = module.functions[index];
             let (name, signature) = (module.name(id), module[id].value_type);
             if !name.starts_with(b"llvm.") {
-                let is_candidate = format == Format::Bitcode && module[id].is_declaration();
-                old.extend(
-                    is_candidate
-                        .then(|| general::arc_runtime(module, name, signature, upgrade_arc))
-                        .flatten()
-                        .map(|upgrade| (id, upgrade)),
-                );
+                if format == Format::Bitcode && module[id].is_declaration() {
+                    old.extend(general::arc_runtime(module, name, signature, upgrade_arc).map(|upgrade| (id, upgrade)));
+                }
             } else if let Some(upgrade) = Upgrade::find(module, name, signature).filter(|_| module[id].is_declaration())
             {
                 old.push((id, upgrade));
@@ -228,7 +224,9 @@ impl Plans {
         );
         let mut seen = ir_core::HashSet::default();
         while let Some(constant) = pending.pop() {
-            constant.as_global().map(|id| unused.remove(&id));
+            if let Some(id) = constant.as_global() {
+                unused.remove(&id);
+            }
             pending.extend(module.const_operands(constant).iter().filter(|&&operand| seen.insert(operand)));
         }
         module.retain_globals(|id| !unused.contains(&id));

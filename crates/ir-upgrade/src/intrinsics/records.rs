@@ -4,8 +4,8 @@ use super::{Expander, Upgrade};
 use ir_core::{DebugRecord, Md, NodeDraft, NodeKind, RecordKind, dwarf};
 
 pub fn find(name: &str) -> Option<Upgrade> {
-    matches!(name, "dbg.declare" | "dbg.value" | "dbg.addr" | "dbg.assign" | "dbg.label")
-        .then(|| Upgrade::expand(to_record))?
+    let is_old = matches!(name, "dbg.declare" | "dbg.value" | "dbg.addr" | "dbg.assign" | "dbg.label");
+    Upgrade::expand(to_record).filter(|_| is_old)
 }
 
 /// `expression` with a dereference at its end, before any `DW_OP_stack_value` or fragment.

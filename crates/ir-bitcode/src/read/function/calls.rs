@@ -7,7 +7,8 @@ use crate::read::error::{Result, damaged, require};
 use crate::read::operands::{Operands, entry};
 use crate::read::types::TypeId;
 use ir_core::{
-    AttrKind, AttrList, Attribute, Block, Bundle, Call, CallingConv, Constant, InlineAsm, Op, TailKind, Type, Value,
+    AttrKind, AttrList, Attribute, Block, Bundle, Call, CallingConv, Constant, Constraint, InlineAsm, Op, TailKind,
+    Type, Value,
 };
 
 /// A call whose arguments are in `Buffers::list`.
@@ -170,8 +171,9 @@ impl Decoder<'_> {
         let mut attrs = self.tables.attributes.complete(module, attrs, pointee)?;
         let needing: Vec<usize> = match callee.as_const().map(|callee| module.constant(callee)) {
             Some(Constant::InlineAsm(asm)) => {
-                let indirect = argument_constraints(&module.symbols[asm.constraints]).map(is_indirect);
-                indirect.enumerate().filter_map(|(index, is_indirect)| is_indirect.then_some(index)).collect()
+                let constraints = Constraint::parse_all(&module.symbols[asm.constraints]).unwrap_or_default();
+                let passed = constraints.iter().filter(|constraint| constraint.has_argument());
+                passed.enumerate().filter_map(|(index, constraint)| constraint.indirect.then_some(index)).collect()
             }
             Some(Constant::Global(function)) => pointee_argument(module.name(function)).into_iter().collect(),
             _ => Vec::new(),
@@ -197,10 +199,11 @@ impl Decoder<'_> {
         if constraints.contains(&b'!') || !list[kept..].iter().zip(blocks.iter()).all(is_address_of) {
             return;
         }
+        let Some(parsed) = Constraint::parse_all(constraints) else { return };
         let mut argument_count = 0;
-        let marked = constraints.split(|&byte| byte == b',').map(|constraint| {
-            let is_label = has_argument(constraint) && argument_count >= kept;
-            argument_count += usize::from(has_argument(constraint));
+        let marked = constraints.split(|&byte| byte == b',').zip(parsed).map(|(constraint, parsed)| {
+            let is_label = parsed.has_argument() && argument_count >= kept;
+            argument_count += usize::from(parsed.has_argument());
             [if is_label { &b"!"[..] } else { b"" }, constraint].concat()
         });
         let constraints = module.symbols.intern(marked.collect::<Vec<_>>().join(&b','));
@@ -208,18 +211,6 @@ impl Decoder<'_> {
         target.callee = module.const_inline_asm(InlineAsm { signature: target.signature, constraints, ..asm }).into();
         list.truncate(kept);
     }
-}
-
-fn is_indirect(constraint: &[u8]) -> bool {
-    constraint.starts_with(b"*") || constraint.starts_with(b"=*")
-}
-
-fn has_argument(constraint: &[u8]) -> bool {
-    is_indirect(constraint) || !matches!(constraint.first(), None | Some(b'=' | b'~' | b'!'))
-}
-
-fn argument_constraints(constraints: &[u8]) -> impl Iterator<Item = &[u8]> {
-    constraints.split(|&byte| byte == b',').filter(|constraint| has_argument(constraint))
 }
 
 /// The argument whose pointee matters to the intrinsic called `name`.

@@ -2,7 +2,7 @@
 
 use super::old_records::Note;
 use ir_core::di::{self, Field, compile_unit, composite_type, global_variable_expression, subprogram};
-use ir_core::dwarf::{DW_OP_constu, DW_OP_deref, DW_OP_stack_value};
+use ir_core::dwarf::{DIFlagFwdDecl, DW_OP_constu, DW_OP_deref, DW_OP_stack_value};
 use ir_core::{
     Attachment, AttachmentKind, Body, Constant, GlobalId, HashMap, HashSet, Md, MdKind, Metadata, Module, NodeDraft,
     NodeKind, Op, RecordKind,
@@ -44,9 +44,8 @@ impl OldDebugInfo {
                 }
                 Note::Dereferencing => self.has_dereferencing = true,
                 Note::Identified => {
-                    const FORWARD_DECLARATION: u64 = 1 << 2;
                     let Some(node) = metadata.get_as(md, NodeKind::CompositeType) else { continue };
-                    let is_complete = node.int(composite_type::FLAGS) & FORWARD_DECLARATION == 0;
+                    let is_complete = node.int(composite_type::FLAGS) & u64::from(DIFlagFwdDecl) == 0;
                     let known = identified.entry(node.get(composite_type::IDENTIFIER)).or_insert((md, is_complete));
                     if is_complete && !known.1 {
                         *known = (md, true);

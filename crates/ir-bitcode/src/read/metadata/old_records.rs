@@ -7,7 +7,9 @@
 use super::node::Scope;
 use crate::codes::decode_signed;
 use crate::read::error::{Result, damaged, unknown};
-use ir_core::dwarf::{DW_OP_LLVM_fragment, DW_OP_constu, DW_OP_deref, DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst};
+use ir_core::dwarf::{
+    DW_OP_LLVM_fragment, DW_OP_bit_piece, DW_OP_constu, DW_OP_deref, DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst,
+};
 use ir_core::{Const, GlobalId, Md, NodeDraft, NodeKind, Type, di};
 use smallvec::SmallVec;
 
@@ -142,10 +144,9 @@ fn subprogram(old: &[u64]) -> ([u64; 18], u64) {
 
 /// An expression of version 0 (pieces), 1 (a dereference first) or 2 (`plus` and `minus` with an operand).
 fn expression(version: u64, mut old: Vec<u64>) -> Vec<u64> {
-    const BIT_PIECE: u64 = 0x9d;
     let fragment = u64::from(DW_OP_LLVM_fragment);
     let tail = old.len().checked_sub(3);
-    if let Some(tail) = tail.filter(|&tail| version == 0 && old[tail] == BIT_PIECE) {
+    if let Some(tail) = tail.filter(|&tail| version == 0 && old[tail] == u64::from(DW_OP_bit_piece)) {
         old[tail] = fragment;
     }
     if version < 2 && old.first() == Some(&DW_OP_deref.into()) {
