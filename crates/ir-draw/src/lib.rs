@@ -9,6 +9,8 @@ use std::fmt::Write;
 struct Node {
     title: String,
     lines: Vec<String>,
+    /// Blocks are drawn downward in this order, which puts those that cannot be reached first.
+    place: usize,
 }
 
 struct Edge {
@@ -47,7 +49,9 @@ impl Graph {
         let mut graph = Self { name: module.global_text(id), nodes: Vec::new(), edges: Vec::new() };
         for block in body.blocks() {
             let lines = body.block_insts(block).map(|inst: Inst| listing.line(inst).to_owned()).collect();
-            graph.nodes.push(Node { title: listing.name(block.into()).into(), lines });
+            let place =
+                if flow.is_reachable(block) { body.block_count() + flow.place(block) as usize } else { block.index() };
+            graph.nodes.push(Node { title: listing.name(block.into()).into(), lines, place });
             let mut ways = ways_out(module, body, block);
             ways.sort_by_key(|&(to, _)| to);
             for same in ways.chunk_by(|a, b| a.0 == b.0) {
@@ -81,7 +85,7 @@ pub fn dot(graphs: &[Graph]) -> String {
     let mut text = String::from("digraph {\n  node [shape=box, fontname=monospace]\n");
     for (number, graph) in graphs.iter().enumerate() {
         let _ = writeln!(text, "  subgraph cluster_{number} {{\n    label=\"{}\"", escaped(&graph.name));
-        for (index, Node { title, lines }) in graph.nodes.iter().enumerate() {
+        for (index, Node { title, lines, .. }) in graph.nodes.iter().enumerate() {
             let lines: String = lines.iter().map(|line| format!("  {}\\l", escaped(line))).collect();
             let _ = writeln!(text, "    f{number}b{index} [label=\"{}:\\l{lines}\"]", escaped(title));
         }

@@ -1,7 +1,7 @@
 //! Draws graphs as SVG. The layout crate places the boxes and routes the arrows; the drawing is done here, so that
 //! instructions can be set flush left in a fixed-width font.
 
-use crate::{Graph, Node};
+use crate::{Edge, Graph, Node};
 use ir_core::Diagnostic;
 use layout::core::base::Orientation;
 use layout::core::format::{ClipHandle, RenderBackend};
@@ -16,6 +16,10 @@ use unicode_width::UnicodeWidthStr;
 pub const MAX_BLOCKS: usize = 250;
 /// With more edges, no time is spent on uncrossing them.
 const MAX_UNCROSSED_EDGES: usize = 120;
+/// The most rows of blocks that a function's edges may pass in all. The layout makes a node of each passing.
+const MAX_EDGE_LENGTH: usize = 10_000;
+/// With longer edges, no time is spent on straightening them.
+const MAX_STRAIGHTENED_LENGTH: usize = 500;
 /// Longer lines and labels are cut short.
 const MAX_COLUMNS: usize = 100;
 const MAX_LABEL_COLUMNS: usize = 24;
@@ -115,8 +119,43 @@ impl RenderBackend for Canvas {
     }
 }
 
+/// Each edge with its upper and its lower block, from the top. In any other order, the layout would follow every path
+/// in search of a cycle.
+fn downward(Graph { nodes, edges, .. }: &Graph) -> Vec<(usize, usize, &Edge)> {
+    let turned = edges.iter().map(|edge| {
+        if nodes[edge.from].place <= nodes[edge.to].place {
+            (edge.from, edge.to, edge)
+        } else {
+            (edge.to, edge.from, edge)
+        }
+    });
+    let mut turned: Vec<_> = turned.collect();
+    turned.sort_by_key(|&(upper, ..)| nodes[upper].place);
+    turned
+}
+
+/// About how many rows of blocks the edges pass in all.
+fn edge_length(graph: &Graph) -> usize {
+    let (edges, mut rows) = (downward(graph), vec![0; graph.nodes.len()]);
+    for &(upper, lower, _) in edges.iter().filter(|(upper, lower, _)| upper != lower) {
+        rows[lower] = rows[lower].max(rows[upper] + 1);
+    }
+    edges.iter().map(|&(upper, lower, _)| rows[lower] - rows[upper]).sum()
+}
+
+/// Why `graph` would take too long to draw.
+fn excess(graph: &Graph) -> Option<String> {
+    let (name, count) = (&graph.name, graph.nodes.len());
+    if count > MAX_BLOCKS {
+        return Some(format!("{name} has {count} blocks, and a picture can have {MAX_BLOCKS}"));
+    }
+    (edge_length(graph) > MAX_EDGE_LENGTH).then(|| format!("{name} has too many long edges for a picture"))
+}
+
 fn draw(graph: &Graph) -> Canvas {
     let mut visual = VisualGraph::new(Orientation::TopToBottom);
+    // Its own check for cycles follows every path too.
+    visual.dag.set_validate(false);
     let add = |node: &Node| {
         let columns =
             node.lines.iter().chain([&node.title]).map(|line| shortened(line, MAX_COLUMNS).width()).max().unwrap_or(0);
@@ -125,29 +164,24 @@ fn draw(graph: &Graph) -> Canvas {
         visual.add_node(Element::create(ShapeKind::new_box(""), StyleAttr::simple(), Orientation::LeftToRight, size))
     };
     let handles: Vec<_> = graph.nodes.iter().map(add).collect();
-    // The layout turns round whichever edge would close a cycle, so those of loops go last.
-    for edge in [false, true]
-        .into_iter()
-        .flat_map(|is_backward| graph.edges.iter().filter(move |edge| edge.is_backward == is_backward))
-    {
+    for (upper, lower, edge) in downward(graph) {
         let mut arrow = Arrow::simple(&shortened(&edge.label, MAX_LABEL_COLUMNS));
         if edge.is_backward {
             arrow.line_style = layout::core::style::LineStyleKind::Dashed;
         }
-        visual.add_edge(arrow, handles[edge.from], handles[edge.to]);
+        visual.add_edge(if upper == edge.from { arrow } else { arrow.reverse() }, handles[upper], handles[lower]);
     }
     let mut canvas = Canvas { text: String::new(), least: Point::splat(f64::MAX), most: Point::splat(f64::MIN) };
-    visual.do_it(false, graph.edges.len() > MAX_UNCROSSED_EDGES, false, &mut canvas);
+    let is_long = edge_length(graph) > MAX_STRAIGHTENED_LENGTH;
+    visual.do_it(false, graph.edges.len() > MAX_UNCROSSED_EDGES || is_long, is_long, &mut canvas);
     graph.nodes.iter().zip(handles).for_each(|(node, handle)| canvas.block(node, visual.pos(handle).bbox(false)));
     canvas
 }
 
 /// The graphs as a picture, one below another.
 pub fn svg(graphs: &[Graph]) -> Result<String, Diagnostic> {
-    if let Some(Graph { name, nodes, .. }) = graphs.iter().find(|graph| graph.nodes.len() > MAX_BLOCKS) {
-        let problem =
-            Diagnostic::new(format!("{name} has {} blocks, and a picture can have {MAX_BLOCKS}", nodes.len()));
-        return Err(problem.with_help("write a `.dot` file for Graphviz instead"));
+    if let Some(problem) = graphs.iter().find_map(excess) {
+        return Err(Diagnostic::new(problem).with_help("write a `.dot` file for Graphviz instead"));
     }
     let (mut parts, mut width, mut height) = (String::new(), 0.0_f64, 0.0);
     for graph in graphs {
