@@ -34,7 +34,6 @@ pub struct DataLayout {
     pub globals_address_space: u32,
     /// The letter after `m:`.
     pub mangling: Option<char>,
-    non_integral: Vec<u32>,
     ints: Vec<WidthRule>,
     floats: Vec<WidthRule>,
     vectors: Vec<WidthRule>,
@@ -54,7 +53,6 @@ impl Default for DataLayout {
             alloca_address_space: 0,
             globals_address_space: 0,
             mangling: None,
-            non_integral: Vec::new(),
             ints: vec![natural(8), natural(16), natural(32), rule(64, 32, 64)],
             floats: [16, 32, 64, 128].map(natural).into(),
             vectors: [64, 128].map(natural).into(),
@@ -119,9 +117,8 @@ impl DataLayout {
             ("m", ["", style @ ("e" | "l" | "o" | "m" | "x" | "w" | "a")]) => self.mangling = style.chars().next(),
             ("n", ["i", spaces @ ..]) if !spaces.is_empty() => {
                 for space in spaces {
-                    match number(space, "an address space")? {
-                        0 => return Err("address space 0 is always integral".into()),
-                        space => self.non_integral.push(space),
+                    if number(space, "an address space")? == 0 {
+                        return Err("address space 0 is always integral".into());
                     }
                 }
             }
@@ -144,16 +141,12 @@ impl DataLayout {
             }
             ("p", [space, bits, abi, more @ ..]) if more.len() < 3 => {
                 let digits = space.trim_start_matches(['u', 'e']);
-                let unusual = digits.len() < space.len();
                 let digits = digits.split_once('(').map_or(digits, |(digits, _name)| digits);
                 let address_space = if digits.is_empty() { 0 } else { number(digits, "an address space")? };
                 let rule = width_rule(width(bits)?, abi, more.first())?;
                 let index_bits = more.get(1).map_or(Ok(rule.bits), |bits| width(bits))?;
                 if index_bits > rule.bits {
                     return Err("an index cannot be wider than its pointer".into());
-                }
-                if unusual {
-                    self.non_integral.push(address_space);
                 }
                 self.pointers.retain(|other| other.address_space != address_space);
                 self.pointers.push(PointerRule { address_space, width: rule, index_bits });
@@ -181,11 +174,6 @@ impl DataLayout {
     /// The width of an offset from a pointer.
     pub fn index_bits(&self, address_space: u32) -> u32 {
         self.pointer(address_space).index_bits
-    }
-
-    /// Whether pointers in this address space have no stable integer value.
-    pub fn is_non_integral(&self, address_space: u32) -> bool {
-        self.non_integral.contains(&address_space)
     }
 }
 
