@@ -1,13 +1,17 @@
 //! What the tools share: LLVM's command-line conventions, and output files that appear whole or not at all.
 
 mod arguments;
+mod ir_output;
 mod output;
+mod processor;
 mod progress;
 mod version;
 
 pub use arguments::{Threads, parse_arguments, parse_rewritten};
 pub use ir_load::Report;
+pub use ir_output::IrOutput;
 pub use output::{Output, output_path};
+pub use processor::Processor;
 pub use progress::stage;
 pub use version::LlvmVersion;
 

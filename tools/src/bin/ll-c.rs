@@ -1,9 +1,9 @@
 //! `ll-c`: IR to x86-64 assembly, an ELF object or an executable.
 
-use codegen::{Context, Destination, Features};
+use codegen::{Context, Destination};
 use ir_core::{BodySource, Diagnostic, InMemory, Module};
 use ir_load::{Input, Report};
-use ll_tools::{Output, Threads};
+use ll_tools::{Output, Processor, Threads};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -53,12 +53,8 @@ struct Arguments {
     /// A triple for x86-64 Linux, to use in place of the module's
     #[arg(long, value_name = "TRIPLE", value_parser = parse_triple)]
     mtriple: Option<String>,
-    /// The processor, such as `x86-64-v3` or `native`, for functions that name none
-    #[arg(long, value_name = "CPU", value_parser = parse_processor)]
-    mcpu: Option<Features>,
-    /// Features to add or remove, such as `+avx2,-bmi`
-    #[arg(long, value_name = "LIST", allow_hyphen_values = true, action = clap::ArgAction::Append)]
-    mattr: Vec<String>,
+    #[command(flatten)]
+    processor: Processor,
     /// What the code may be linked into
     #[arg(long, value_enum, default_value = "pic")]
     relocation_model: RelocationModel,
@@ -106,10 +102,6 @@ fn parse_triple(triple: &str) -> Result<String, &'static str> {
     if is_our_triple(triple) { Ok(triple.into()) } else { Err("only x86-64 Linux is supported") }
 }
 
-fn parse_processor(name: &str) -> Result<Features, &'static str> {
-    Features::of_processor(name).ok_or("this is not an x86-64 processor that ll-c knows")
-}
-
 impl Arguments {
     fn check_target(&self, module: &Module) -> Result<(), Diagnostic> {
         let triple = String::from_utf8_lossy(&module.triple);
@@ -125,8 +117,8 @@ impl Arguments {
         codegen::Options {
             optimises: self.level != 0,
             keeps_frame_pointer: self.frame_pointer.as_ref().is_some_and(|which| which != "none"),
-            processor: self.mcpu.unwrap_or(Features::BASELINE),
-            feature_changes: self.mattr.join(","),
+            processor: self.processor.mcpu,
+            feature_changes: self.processor.mattr.join(","),
             destination: if is_executable { Destination::Executable } else { Destination::PositionIndependent },
             function_sections: self.function_sections,
             data_sections: self.data_sections,

@@ -3,7 +3,7 @@
 use ir_core::parallel;
 use ir_link::{Member, Source};
 use ir_load::{Input, Options, Report};
-use ll_tools::{LlvmVersion, Output, Threads};
+use ll_tools::{IrOutput, LlvmVersion, Threads};
 use std::path::{Path, PathBuf};
 
 /// How much IR a byte of input is taken to stand for, in the units of [`parallel`].
@@ -19,15 +19,8 @@ struct Arguments {
     /// Text, bitcode, or archives of either; `-` is standard input
     #[arg(required = true)]
     inputs: Vec<PathBuf>,
-    /// Where to write; `-` is standard output
-    #[arg(short, value_name = "FILE", default_value = "-")]
-    output: PathBuf,
-    /// Write text rather than bitcode
-    #[arg(short = 'S')]
-    text: bool,
-    /// Write bitcode even to a terminal
-    #[arg(short)]
-    force: bool,
+    #[command(flatten)]
+    output: IrOutput,
     /// From the inputs after the first, take only the definitions that are needed
     #[arg(long)]
     only_needed: bool,
@@ -62,10 +55,7 @@ fn open(path: &Path) -> Result<Vec<Input>, Report> {
 
 fn run(arguments: &Arguments) -> Result<(), Report> {
     arguments.threads.apply();
-    let output = Output(&arguments.output);
-    if !arguments.text {
-        output.check_binary("ll-link", arguments.force)?;
-    }
+    arguments.output.check("ll-link")?;
     let mut inputs = std::mem::ManuallyDrop::new(Vec::new());
     for (place, path) in arguments.inputs.iter().chain(&arguments.overrides).enumerate() {
         inputs.extend(open(path)?.into_iter().map(|input| (place, input)));
@@ -94,10 +84,7 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
         let owner = problem.place().global.map(|id| format!(", in {}", linked.module.global_text(id)));
         Report::error("ll-link", format!("{problem}{}", owner.unwrap_or_default()))
     })?;
-    let module = &linked.module;
-    output.write(
-        |out| if arguments.text { ir_text::print(module, b"ll-link", out) } else { ir_bitcode::write(module, out) },
-    )
+    arguments.output.write(&linked.module, b"ll-link")
 }
 
 fn main() {

@@ -3,7 +3,7 @@
 use ir_core::Diagnostic;
 use ir_load::{Input, Options, Report};
 use ir_opt::{Change, Level, PASSES, Pipeline};
-use ll_tools::{LlvmVersion, Output, Threads};
+use ll_tools::{IrOutput, LlvmVersion, Output, Threads};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -22,15 +22,8 @@ struct Arguments {
     /// Text or bitcode; `-` is standard input
     #[arg(default_value = "-")]
     input: PathBuf,
-    /// Where to write; `-` is standard output
-    #[arg(short, value_name = "FILE", default_value = "-")]
-    output: PathBuf,
-    /// Write text rather than bitcode
-    #[arg(short = 'S')]
-    text: bool,
-    /// Write bitcode even to a terminal
-    #[arg(short)]
-    force: bool,
+    #[command(flatten)]
+    output: IrOutput,
     /// Run the standard pipeline of a level
     #[arg(short = 'O', value_name = "LEVEL", value_parser = ["0", "1", "2", "3", "s", "z"])]
     _level: Option<String>,
@@ -104,10 +97,9 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
             PASSES.iter().map(|pass| format!("{}\n    {}\n", pass.names.join(", "), pass.summary)).collect();
         return Output("-".as_ref()).write(|out| out.write_all(lines.as_bytes()));
     }
-    let (pipeline, output) =
-        (Pipeline::parse(&arguments.passes.join(",")).map_err(failure)?, Output(&arguments.output));
-    if !arguments.disable_output && !arguments.text {
-        output.check_binary("ll-opt", arguments.force)?;
+    let pipeline = Pipeline::parse(&arguments.passes.join(",")).map_err(failure)?;
+    if !arguments.disable_output {
+        arguments.output.check("ll-opt")?;
     }
     let input = std::mem::ManuallyDrop::new(Input::open(&arguments.input)?);
     let mut module = std::mem::ManuallyDrop::new(input.load(&Options::default())?);
@@ -119,11 +111,7 @@ fn run(arguments: &Arguments) -> Result<(), Report> {
         pipeline.run(&mut module);
     }
     arguments.version.apply(&mut module).map_err(|problem| input.report(&module, &problem))?;
-    match () {
-        _ if arguments.disable_output => Ok(()),
-        _ if arguments.text => output.write(|out| ir_text::print(&module, input.name(), out)),
-        _ => output.write(|out| ir_bitcode::write(&module, out)),
-    }
+    if arguments.disable_output { Ok(()) } else { arguments.output.write(&module, input.name()) }
 }
 
 fn main() {

@@ -326,8 +326,8 @@ pub fn program(seed: u64, style: Style) -> String {
         };
         let parameters = (0..count).map(parameter).collect();
         let throws = !is_first && matches!(convention, "" | "fastcc") && rng.u32(..3) == 0;
-        // With these conventions llc restores the registers that hold other results.
-        let result = if is_first || (style.suits_llc && matches!(convention, "preserve_mostcc" | "coldcc")) {
+        // With these conventions llc restores the registers that hold other results, or garbles one in memory.
+        let result = if is_first || (style.suits_llc && matches!(convention, "preserve_mostcc" | "coldcc" | "tailcc")) {
             I64
         } else {
             pick(rng, &types)
@@ -341,7 +341,10 @@ pub fn program(seed: u64, style: Style) -> String {
     let next_name = &mut 0;
     for (index, own) in signatures.iter().enumerate() {
         let inlining = pick(rng, &["", "noinline"]);
-        let attributes = format!(r#"{inlining} "target-cpu"="{processor}" personality ptr @__gxx_personality_v0"#);
+        // llc stores 256-bit arguments as aligned, on a stack that it has not aligned.
+        let alignment = if style.suits_llc { "alignstack(32)" } else { "" };
+        let attributes =
+            format!(r#"{inlining} {alignment} "target-cpu"="{processor}" personality ptr @__gxx_personality_v0"#);
         let (callees, (code, values, variables), hash) =
             (&signatures[index + 1..], Default::default(), I64.value(index));
         let mut builder = Builder {

@@ -349,7 +349,8 @@ impl Builder<'_> {
                     if self.rng.bool() { self.compare(predicate, &a, &b) } else { self.compare(predicate, &b, &a) };
                 return self.select(&condition, &a, &b);
             }
-            7 => {
+            // llc crashes on the zeros of the wider types.
+            7 if ty.bits() <= 64 || !self.style.suits_llc => {
                 let classes = I32.value(self.rng.u32(..256) << 2 | pick(self.rng, &[0, 3]));
                 return self.intrinsic(&ty.of(I1), "is.fpclass", &[&a, &classes]);
             }

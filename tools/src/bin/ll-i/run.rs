@@ -1,10 +1,9 @@
 //! From the command line to the program's exit.
 
-use codegen::Features;
 use exec::{Engine, Source};
 use ir_core::{Diagnostic, Module, Type, TypeKind};
 use ir_load::{Bodies, Input, Report, Severity};
-use ll_tools::Threads;
+use ll_tools::{Processor, Threads};
 use std::ffi::{CString, OsString, c_char};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -65,21 +64,13 @@ struct Arguments {
     /// When functions are compiled
     #[arg(long, value_enum, default_value = "orc")]
     jit_kind: JitKind,
-    /// The processor, such as `x86-64-v3` or `native`, for functions that name none
-    #[arg(long, value_name = "CPU", default_value = "x86-64", value_parser = parse_processor)]
-    mcpu: Features,
-    /// Features to add or remove, such as `+avx2,-bmi`
-    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
-    mattr: Vec<String>,
+    #[command(flatten)]
+    processor: Processor,
     /// Name compiled functions for `perf`, in /tmp/perf-PID.map [default: when run by `perf`]
     #[arg(long)]
     perf_map: bool,
     #[command(flatten)]
     threads: Threads,
-}
-
-fn parse_processor(name: &str) -> Result<Features, &'static str> {
-    Features::of_processor(name).ok_or("this is not an x86-64 processor that ll-i knows")
 }
 
 /// Places errors and backtraces in an input.
@@ -153,8 +144,8 @@ fn start(arguments: &Arguments, sources: &[Source]) -> Result<(), Report> {
     let options = exec::Options {
         interpret: arguments.force_interpreter,
         optimise: arguments.level != 0,
-        processor: arguments.mcpu,
-        feature_changes: arguments.mattr.join(","),
+        processor: arguments.processor.mcpu,
+        feature_changes: arguments.processor.mattr.join(","),
         libraries: arguments.load.clone(),
         objects: arguments.extra_object.clone(),
         archives: arguments.extra_archive.clone(),

@@ -6,12 +6,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::RangeInclusive;
 
 use regalloc2::RegClass;
 use smallvec::SmallVec;
 use x86::{Reg, RegSet};
 
 use super::occupancy::Occupancy;
+use super::room::Room;
 use super::webs::{Access, Segments, Webs, Wish};
 use super::{AFTER, POINTS, Point, READS, Segment, WRITES, block_points};
 use crate::abi::CALLER_SAVED;
@@ -63,8 +65,8 @@ pub(super) struct Homes {
     /// For each block where paths join: the web that each register must hold on entry.
     entries: Vec<[u32; 32]>,
     entry_of: Vec<u32>,
-    /// For each block: how many more webs of each class can span it before its own values have too few registers.
-    room: Vec<[i32; 2]>,
+    /// By class.
+    room: [Room; 2],
     block_of: Vec<u32>,
     loops: Vec<Loop>,
     /// The registers that need no saving any more.
@@ -162,13 +164,12 @@ impl Homes {
         }
         let (mut live, counts) =
             ([0; 2], [RegSet::GPRS, RegSet::XMMS].map(|class| class.intersection(usable).len() as i32));
-        self.room.clear();
-        self.room.resize(code.blocks.len(), counts);
+        self.room.iter_mut().zip(counts).for_each(|(room, count)| room.reset(code.blocks.len(), count));
         for (change, &block) in changes.iter().zip(&self.block_of) {
+            let frequency = code.blocks[block as usize].frequency;
             for class in 0..2 {
                 live[class] += change[class];
-                self.room[block as usize][class] =
-                    self.room[block as usize][class].min(counts[class] - live[class].max(1));
+                self.room[class].limit(block as usize, counts[class] - live[class].max(1), frequency);
             }
         }
     }
@@ -224,8 +225,8 @@ impl Homes {
         block_of: &'a [u32],
         code: &'a Code,
         segments: &'a [Segment],
-    ) -> impl Iterator<Item = usize> + 'a {
-        segments.iter().flat_map(move |&(start, end)| {
+    ) -> impl Iterator<Item = RangeInclusive<usize>> + 'a {
+        segments.iter().map(move |&(start, end)| {
             let [first, last] = [start, end - 1].map(|point| block_of[(point / POINTS) as usize] as usize);
             first + usize::from(block_points(code, first).0 != start)..=last
         })
@@ -276,15 +277,14 @@ impl Homes {
         let rank = |reg: Reg| (wanted.contains(reg), if reg.is_xmm() { reg.number() } else { rank(reg) });
         let choices = free.iter().map(|reg| (cost(reg), rank(reg), reg));
         let Some((cost, _, reg)) = choices.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))) else { return false };
-        let class = own.class as usize;
-        let entered = || Self::entered_blocks(&self.block_of, code, if own.is_local { &[] } else { segments });
-        let crowding: f32 =
-            entered().filter(|&block| self.room[block][class] <= 0).map(|block| code.blocks[block].frequency).sum();
+        let room = &mut self.room[own.class as usize];
+        let entered = Self::entered_blocks(&self.block_of, code, if own.is_local { &[] } else { segments });
+        let crowding: f32 = entered.map(|blocks| room.crowding(blocks)).sum();
         if cost + CROWDING_COST * crowding >= gain {
             return false;
         }
-        for block in Self::entered_blocks(&self.block_of, code, segments) {
-            self.room[block][class] -= 1;
+        for block in Self::entered_blocks(&self.block_of, code, segments).flatten() {
+            room.limit(block, room.left(block) - 1, code.blocks[block].frequency);
             self.entries
                 .get_mut(self.entry_of[block] as usize)
                 .into_iter()

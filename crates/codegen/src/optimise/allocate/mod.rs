@@ -14,6 +14,7 @@
 mod homes;
 mod occupancy;
 mod rewrite;
+mod room;
 mod webs;
 
 use regalloc2::Output;
