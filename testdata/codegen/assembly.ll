@@ -52,3 +52,12 @@ define i32 @main() {
   %sum = add i32 %partial, %direct
   ret i32 %sum
 }
+; ---
+; A weak symbol stays weak if only assembly names it.
+; PROGRAM: asm obj
+declare extern_weak void @absent()
+define i32 @main() {
+  %address = call i64 asm "movq ${1:c}@GOTPCREL(%rip), $0", "=r,s"(ptr @absent)
+  %status = trunc i64 %address to i32
+  ret i32 %status
+}

@@ -113,3 +113,18 @@ define i32 @f(ptr %p, ptr %q) {
   store i32 4, ptr %p
   ret i32 %r
 }
+; ---
+; An allocation that fails sets `errno`.
+; RUN: ll-opt -O2 -verify-each %s -o out.bc && ll-i out.bc
+; EXIT: 12
+@kept = global ptr null
+declare ptr @malloc(i64)
+declare ptr @__errno_location() memory(none)
+define i32 @main() {
+  %errno = call ptr @__errno_location()
+  store i32 0, ptr %errno
+  %block = call ptr @malloc(i64 -4096)
+  %code = load i32, ptr %errno
+  store volatile ptr %block, ptr @kept
+  ret i32 %code
+}

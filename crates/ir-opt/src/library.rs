@@ -8,8 +8,9 @@ use ir_core::{AttrKind, Attribute, Call, GlobalId, MemoryEffects, MemoryLocation
 enum Reach {
     Nothing,
     Errno,
-    /// It allocates or frees.
-    Heap,
+    /// The heap's own state, and `errno` if it fails.
+    Allocate,
+    Free,
     Anything,
 }
 
@@ -34,9 +35,9 @@ const FUNCTIONS: &[(&[&str], &str, Reach)] = &[
     (&["sqrt", "sin", "cos", "tan", "exp", "log", "log2", "log10", "atan"], "dd", Reach::Errno),
     (&["sqrtf", "sinf", "cosf", "expf", "logf"], "ff", Reach::Errno),
     (&["pow", "fmod", "atan2"], "ddd", Reach::Errno),
-    (&["malloc"], "nz", Reach::Heap),
-    (&["calloc"], "nzz", Reach::Heap),
-    (&["free"], "vx", Reach::Heap),
+    (&["malloc"], "nz", Reach::Allocate),
+    (&["calloc"], "nzz", Reach::Allocate),
+    (&["free"], "vx", Reach::Free),
     (&["puts"], "ir", Reach::Anything),
 ];
 
@@ -89,9 +90,11 @@ pub fn annotate(module: &mut Module) {
         let has = |letters: &[u8]| u64::from(parameters.iter().any(|letter| letters.contains(letter)));
         let through_arguments = ModRef::from_code(has(b"rRx") | has(b"wWx") << 1).unwrap_or(ModRef::ReadWrite);
         let memory = MemoryEffects::all(ModRef::None).with(MemoryLocation::Argument, through_arguments);
+        let heap = memory.with(MemoryLocation::Inaccessible, ModRef::ReadWrite);
         let memory = match reach {
             Reach::Errno => memory.with(MemoryLocation::Errno, ModRef::Write),
-            Reach::Heap => memory.with(MemoryLocation::Inaccessible, ModRef::ReadWrite),
+            Reach::Free => heap,
+            Reach::Allocate => heap.with(MemoryLocation::Errno, ModRef::Write),
             _ => memory,
         };
         let own = [

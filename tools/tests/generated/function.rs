@@ -219,8 +219,9 @@ impl Builder<'_> {
         self.values = own.parameters.iter().map(|(ty, _)| self.name(ty)).collect();
         let parameters = own.parameters.iter().zip(&self.values);
         let parameters = joined(parameters.map(|((ty, attribute), value)| format!("{ty} {attribute} {}", value.text)));
-        let (size, align) = (2 * ACCESS_BYTES, pick(self.rng, &[8, 16, 64]));
-        let count = if self.rng.u32(..8) == 0 {
+        // llc stores 256-bit arguments as aligned, but aligns the stack only for what the frame holds.
+        let (size, align) = (2 * ACCESS_BYTES, if self.style.suits_llc { 64 } else { pick(self.rng, &[8, 16, 64]) });
+        let count = if self.rng.u32(..8) == 0 && !self.style.suits_llc {
             self.emit(&I32, format!("load i32, ptr @one{}", self.seed))
         } else {
             I32.value(1)
@@ -319,6 +320,8 @@ pub fn program(seed: u64, style: Style) -> String {
     let signature = |index| {
         let is_first = index == 0;
         let convention = pick(rng, &["", "", "", "fastcc", "fastcc", "tailcc", "coldcc", "win64cc", "preserve_mostcc"]);
+        // At -O0, llc's code can go wrong after a `tailcc` call with arguments on the stack.
+        let convention = if style.suits_llc && convention == "tailcc" { "fastcc" } else { convention };
         let count = if is_first { 0 } else { pick(rng, &[1, 2, 3, 5, 9, 18]) };
         let parameter = |_| {
             let ty = pick(rng, &types);
@@ -326,8 +329,8 @@ pub fn program(seed: u64, style: Style) -> String {
         };
         let parameters = (0..count).map(parameter).collect();
         let throws = !is_first && matches!(convention, "" | "fastcc") && rng.u32(..3) == 0;
-        // With these conventions llc restores the registers that hold other results, or garbles one in memory.
-        let result = if is_first || (style.suits_llc && matches!(convention, "preserve_mostcc" | "coldcc" | "tailcc")) {
+        // With these conventions llc restores the registers that hold other results.
+        let result = if is_first || (style.suits_llc && matches!(convention, "preserve_mostcc" | "coldcc")) {
             I64
         } else {
             pick(rng, &types)
@@ -341,10 +344,7 @@ pub fn program(seed: u64, style: Style) -> String {
     let next_name = &mut 0;
     for (index, own) in signatures.iter().enumerate() {
         let inlining = pick(rng, &["", "noinline"]);
-        // llc stores 256-bit arguments as aligned, on a stack that it has not aligned.
-        let alignment = if style.suits_llc { "alignstack(32)" } else { "" };
-        let attributes =
-            format!(r#"{inlining} {alignment} "target-cpu"="{processor}" personality ptr @__gxx_personality_v0"#);
+        let attributes = format!(r#"{inlining} "target-cpu"="{processor}" personality ptr @__gxx_personality_v0"#);
         let (callees, (code, values, variables), hash) =
             (&signatures[index + 1..], Default::default(), I64.value(index));
         let mut builder = Builder {

@@ -331,11 +331,13 @@ impl Builder<'_> {
 
     fn float(&mut self, ty: &Type) -> Value {
         let (a, b) = (self.operand(ty), self.operand(ty));
+        // For the wider types that makes llc crash.
+        let tells_zeros_apart = ty.bits() <= 64 || !self.style.suits_llc;
         let (name, arguments) = match self.rng.u32(..14) {
             0 => return self.emit(ty, format_args!("fneg {a}")),
             1 | 2 => (self.word("fabs sqrt floor ceil trunc rint nearbyint round roundeven"), vec![a]),
             3 => ("copysign", vec![a, self.without_nan(&b)]),
-            4 => (self.word("minimum maximum"), vec![a, b]),
+            4 if tells_zeros_apart => (self.word("minimum maximum"), vec![a, b]),
             5 => {
                 // Either zero may be chosen.
                 let name = self.word("minnum maxnum");
@@ -349,8 +351,7 @@ impl Builder<'_> {
                     if self.rng.bool() { self.compare(predicate, &a, &b) } else { self.compare(predicate, &b, &a) };
                 return self.select(&condition, &a, &b);
             }
-            // llc crashes on the zeros of the wider types.
-            7 if ty.bits() <= 64 || !self.style.suits_llc => {
+            7 if tells_zeros_apart => {
                 let classes = I32.value(self.rng.u32(..256) << 2 | pick(self.rng, &[0, 3]));
                 return self.intrinsic(&ty.of(I1), "is.fpclass", &[&a, &classes]);
             }

@@ -299,7 +299,10 @@ impl<'a> Writer<'a> {
             stream.reference(RelocKind::Absolute(8), routine, 0, None);
         }
         self.flush(stream, out);
-        let loose = self.loose();
+        let mut loose = self.loose();
+        // Inline assembly may be all that mentions one.
+        let is_weak = |&id: &GlobalId| module[id].linkage == Linkage::ExternWeak;
+        loose.referenced.extend(module.in_numbering_order().filter(is_weak).map(Sym::Global));
         for sym in by_name(&loose.referenced) {
             if sym.needs_stand_in(module) {
                 stream.text("\t.weakref\t");
