@@ -171,6 +171,19 @@ fn a_parsed_module_can_be_edited() -> Result {
 }
 
 #[test]
+fn a_global_is_found_by_its_latest_name() -> Result {
+    let mut b = Builder::new("test");
+    let (first, second) = (b.add_variable("old", Type::I8)?, b.add_variable("other", Type::I8)?);
+    b.global_mut(first).name = b.module().symbols.intern("new");
+    let found = |b: &Builder| ["old", "new", "other"].map(|name| b.find_global(name));
+    assert_eq!(found(&b), [None, Some(first), Some(second)]);
+    b.global_mut(second).dso_local = true;
+    let third = b.add_variable("old", Type::I8)?;
+    assert_eq!(found(&b), [Some(third), Some(first), Some(second)]);
+    Ok(())
+}
+
+#[test]
 fn handles_keep_their_meaning_after_work_in_another_function() -> Result {
     let build = |leaves: bool| -> Result<String> {
         let mut b = Builder::new("test");

@@ -31,6 +31,30 @@ pub struct Rank {
     pub place: u64,
 }
 
+/// Finds globals by name. Whoever is lent a global may rename it, which is noticed afterwards.
+#[derive(Default)]
+struct NameTable {
+    /// The global that was lent last, with the name that it had.
+    lent: Option<(GlobalId, Symbol)>,
+    /// Each is made on demand: the first holds while that global has that name, and the second if it has another.
+    tables: [OnceLock<HashMap<Symbol, GlobalId>>; 2],
+}
+
+impl NameTable {
+    fn is_renamed(&self, globals: &[Global]) -> bool {
+        self.lent.is_some_and(|(id, name)| globals[id.index()].name != name)
+    }
+
+    /// Ends the loan, and gives the table if there is one.
+    fn settle(&mut self, globals: &[Global]) -> Option<&mut HashMap<Symbol, GlobalId>> {
+        if self.is_renamed(globals) {
+            self.tables[0] = std::mem::take(&mut self.tables[1]);
+        }
+        self.lent = None;
+        self.tables[0].get_mut()
+    }
+}
+
 /// One translation unit. Index it with a [`GlobalId`].
 pub struct Module {
     /// The `source_filename`.
@@ -75,7 +99,7 @@ pub struct Module {
     late_globals: boxcar::Vec<Global>,
     /// The id and lowest rank of each late declaration.
     late_by_name: Mutex<HashMap<Symbol, (GlobalId, Rank)>>,
-    by_name: OnceLock<HashMap<Symbol, GlobalId>>,
+    by_name: NameTable,
     custom_scopes: Mutex<Vec<Symbol>>,
 }
 
@@ -126,9 +150,9 @@ impl std::ops::Index<GlobalId> for Module {
 
 impl std::ops::IndexMut<GlobalId> for Module {
     fn index_mut(&mut self, id: GlobalId) -> &mut Global {
-        // The caller may rename it.
-        self.by_name.take();
         self.adopt_late_declarations();
+        self.by_name.settle(&self.globals);
+        self.by_name.lent = Some((id, self.globals[id.index()].name));
         &mut self.globals[id.index()]
     }
 }
@@ -144,23 +168,11 @@ impl Module {
             GlobalKind::Alias(_) => self.aliases.push(id),
             GlobalKind::IFunc(_) => self.ifuncs.push(id),
         }
-        if let Some(by_name) = self.by_name.get_mut() {
+        if let Some(by_name) = self.by_name.settle(&self.globals) {
             by_name.insert(global.name, id);
         }
         self.globals.push(global);
         id
-    }
-
-    /// The function `id`, to be changed. Unlike indexing, this keeps the table of names.
-    pub fn function_mut(&mut self, id: GlobalId) -> Option<&mut Function> {
-        self.adopt_late_declarations();
-        self.globals[id.index()].as_function_mut()
-    }
-
-    /// The variable `id`, to be changed in the same way.
-    pub fn variable_mut(&mut self, id: GlobalId) -> Option<&mut crate::Variable> {
-        self.adopt_late_declarations();
-        self.globals[id.index()].as_variable_mut()
     }
 
     /// Makes room for `count` more globals.
@@ -171,7 +183,7 @@ impl Module {
     /// Takes the globals for which `keep` is false out of the module. Nothing may still use them.
     pub fn retain_globals(&mut self, mut keep: impl FnMut(GlobalId) -> bool) {
         self.adopt_late_declarations();
-        self.by_name.take();
+        self.by_name = NameTable::default();
         for list in [&mut self.variables, &mut self.functions, &mut self.aliases, &mut self.ifuncs] {
             list.retain(|&id| keep(id));
         }
@@ -210,7 +222,7 @@ impl Module {
         let mut late: Vec<_> = late.into_values().collect();
         late.sort_by_key(|&(id, rank)| (self.rank_key(rank), self.name(id)));
         self.functions.extend(late.into_iter().map(|(id, _)| id));
-        self.by_name.take();
+        self.by_name = NameTable::default();
     }
 
     /// One more than the largest [`GlobalId::index`] so far. While bodies are being loaded it can grow, by
@@ -236,7 +248,8 @@ impl Module {
     }
 
     fn by_name(&self) -> &HashMap<Symbol, GlobalId> {
-        self.by_name.get_or_init(|| self.in_numbering_order().map(|id| (self[id].name, id)).collect())
+        self.by_name.tables[usize::from(self.by_name.is_renamed(&self.globals))]
+            .get_or_init(|| self.in_numbering_order().map(|id| (self[id].name, id)).collect())
     }
 
     /// The global called `name`.

@@ -81,12 +81,12 @@ impl Module {
 
     /// Takes the loaded body out of a function, which stays a definition.
     pub fn take_body(&mut self, function: GlobalId) -> Option<Body> {
-        self.function_mut(function)?.body.take().map(|body| *body)
+        self[function].as_function_mut()?.body.take().map(|body| *body)
     }
 
     /// Makes `body` the code of a function.
     pub fn set_body(&mut self, function: GlobalId, body: Body) {
-        if let Some(function) = self.function_mut(function) {
+        if let Some(function) = self[function].as_function_mut() {
             (function.is_definition, function.body) = (true, Some(Box::new(body)));
         }
     }

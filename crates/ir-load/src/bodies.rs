@@ -289,7 +289,7 @@ impl<'a> Bodies<'a> {
             }
         };
         for (function, body) in functions.into_iter().zip(bodies) {
-            if let Some(function) = module.function_mut(function) {
+            if let Some(function) = module[function].as_function_mut() {
                 function.body = Some(body);
             }
         }

@@ -117,7 +117,7 @@ fn install(
     attrs: ir_core::AttrList,
     personality: Option<ir_core::Const>,
 ) {
-    if let Some(function) = module.function_mut(id) {
+    if let Some(function) = module[id].as_function_mut() {
         (function.body, function.attrs, function.personality) = (Some(Box::new(body)), attrs, personality);
     }
 }

@@ -219,9 +219,8 @@ impl Builder<'_> {
         self.values = own.parameters.iter().map(|(ty, _)| self.name(ty)).collect();
         let parameters = own.parameters.iter().zip(&self.values);
         let parameters = joined(parameters.map(|((ty, attribute), value)| format!("{ty} {attribute} {}", value.text)));
-        // llc stores 256-bit arguments as aligned, but aligns the stack only for what the frame holds.
-        let (size, align) = (2 * ACCESS_BYTES, if self.style.suits_llc { 64 } else { pick(self.rng, &[8, 16, 64]) });
-        let count = if self.rng.u32(..8) == 0 && !self.style.suits_llc {
+        let (size, align) = (2 * ACCESS_BYTES, pick(self.rng, &[8, 16, 64]));
+        let count = if self.rng.u32(..8) == 0 {
             self.emit(&I32, format!("load i32, ptr @one{}", self.seed))
         } else {
             I32.value(1)
@@ -230,6 +229,7 @@ impl Builder<'_> {
         self.line(format!("call void @llvm.memcpy(ptr %memory, ptr @memory{}, i64 {size}, i1 false)", self.seed));
         for _ in 0..self.rng.u32(..5) {
             let ty = pick(self.rng, self.types);
+            let ty = if self.style.suits_llc && ty.has_odd_lanes() { I64 } else { ty };
             let (variable, first) = (self.emit(&ty, format_args!("alloca {ty}")), self.operand(&ty));
             self.line(format_args!("store {first}, ptr {}", variable.text));
             self.variables.push(variable);

@@ -43,11 +43,14 @@ fn module(seeds: std::ops::Range<u64>, style: Style) -> String {
 /// Each way to run `module.ll`, as a shell command.
 fn ways() -> Vec<String> {
     let (compiler, runner) = (env!("CARGO_BIN_EXE_ll-c"), env!("CARGO_BIN_EXE_ll-i"));
-    let compiled =
-        |compile| format!("{compile} -filetype=obj module.ll && cc module.o -lm -l:libstdc++.so.6 && ./a.out");
-    let mut ways = [0, 2, 3].map(|level| compiled(format!("'{compiler}' -O{level}"))).to_vec();
+    let run = |file| format!("cc {file} -lm -l:libstdc++.so.6 && ./a.out");
+    let compiled = |level| format!("'{compiler}' -O{level} -filetype=obj module.ll && {}", run("module.o"));
+    let mut ways = [0, 2, 3].map(compiled).to_vec();
     ways.extend(["", "-force-interpreter"].map(|flag| format!("'{runner}' {flag} module.ll")));
-    ways.extend(std::env::var("LL_LLC").map(|llc| compiled(format!("'{llc}' -O0 -relocation-model=pic"))));
+    // llc stores 256-bit arguments as aligned, on a stack that it has not always aligned.
+    let unalign = "sed -i 's/vmovap/vmovup/; s/vmovdqa/vmovdqu/' module.s";
+    let through = |llc| format!("'{llc}' -O0 -relocation-model=pic module.ll && {unalign} && {}", run("module.s"));
+    ways.extend(std::env::var("LL_LLC").map(through));
     ways
 }
 

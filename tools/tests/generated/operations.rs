@@ -53,8 +53,7 @@ impl Builder<'_> {
             });
         }
         let (plain, ty) = (self.without_nan(a), Type::Int(a.ty.total_bits()));
-        // llc mishandles the packing of odd lanes.
-        let is_odd = a.ty.lanes().is_some() && !a.ty.bits().is_multiple_of(8) && self.style.suits_llc;
+        let is_odd = a.ty.has_odd_lanes() && self.style.suits_llc;
         let plain = if is_odd {
             self.cast("zext", &plain, &a.ty.of(Type::Int(a.ty.bits().next_power_of_two().max(8))))
         } else {
@@ -307,7 +306,10 @@ impl Builder<'_> {
                 true => (self.word("scmp ucmp"), vec![a, b]),
                 false => (self.word("sshl.sat ushl.sat"), vec![a, self.count(ty)]),
             },
-            12..14 if (2..=64).contains(&ty.bits()) => return self.narrowed(&a, &b),
+            // llc crashes on a saturating truncation of one lane.
+            12..14 if (2..=64).contains(&ty.bits()) && !(self.style.suits_llc && ty.lanes() == Some(1)) => {
+                return self.narrowed(&a, &b);
+            }
             14 => {
                 // A carry, or a logical `and` or `or` of conditions.
                 let (less, other) = (self.compare("ult", &a, &b), self.random_comparison(ty));

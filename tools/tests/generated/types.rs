@@ -56,6 +56,11 @@ impl Type {
         }
     }
 
+    /// Whether it is or holds a vector whose lanes are not whole bytes. llc mishandles their packing.
+    pub fn has_odd_lanes(&self) -> bool {
+        (self.lanes().is_some() && !self.bits().is_multiple_of(8)) || self.members().iter().any(Self::has_odd_lanes)
+    }
+
     pub fn random(rng: &mut Rng, depth: u32, suits_llc: bool) -> Self {
         match rng.u32(..if depth < 2 { 20 } else { 17 }) {
             0..11 => Self::scalar(rng, false, suits_llc),

@@ -59,7 +59,7 @@ impl Builder {
             self.module.global_text(variable)
         );
         self.expect_type("the initialiser", value.ty, self.module[variable].value_type)?;
-        self.module.variable_mut(variable).into_iter().for_each(|variable| variable.initializer = Some(constant));
+        self.module[variable].as_variable_mut().into_iter().for_each(|variable| variable.initializer = Some(constant));
         Ok(())
     }
 
@@ -136,13 +136,13 @@ impl Builder {
     }
 
     pub(super) fn set_attrs(&mut self, function: GlobalId, attrs: AttrList) {
-        self.module.function_mut(function).into_iter().for_each(|function| function.attrs = attrs);
+        self.module[function].as_function_mut().into_iter().for_each(|function| function.attrs = attrs);
     }
 
     /// Sets the routine that unwinds through a function, which one with a landing pad needs.
     pub fn set_personality(&mut self, function: GlobalId, personality: GlobalId) -> Result<()> {
         self.signature_of(function).and(self.signature_of(personality))?;
-        if let Some(function) = self.module.function_mut(function) {
+        if let Some(function) = self.module[function].as_function_mut() {
             function.personality = Some(personality.into());
         }
         Ok(())
