@@ -3,6 +3,8 @@
 //! Reading past the end gives zeros, so that no single read can fail: the caller compares the
 //! position with its limit once a record.
 
+use std::num::NonZero;
+
 use byteorder::{ByteOrder, LittleEndian};
 
 use crate::abbrev::{CHAR6_ALPHABET, Field};
@@ -11,14 +13,20 @@ use crate::abbrev::{CHAR6_ALPHABET, Field};
 const VBR6_MORE: u64 = 0x8208_2082_0820;
 const VBR6_WINDOW: usize = 48;
 
+/// How many bits [`Bits::peek`] is sure to give.
+pub(crate) const PEEK_BITS: u32 = 57;
+/// Four 6-bit chunks.
+pub(crate) const VBR6_QUICK_BITS: u32 = 24;
 /// Values below this take at most four 6-bit chunks.
 pub(crate) const VBR6_QUICK_LIMIT: u64 = 1 << 20;
 
-/// Joins the payloads of four 6-bit chunks.
+/// The value that `word` starts with and how many bits it takes, if it is below [`VBR6_QUICK_LIMIT`].
 #[inline(always)]
-fn gather_vbr6(chunks: u32) -> u32 {
+pub(crate) fn quick_vbr6(word: u64) -> Option<(u64, u32)> {
+    let stops = NonZero::new(!word as u32 & (VBR6_MORE >> VBR6_QUICK_BITS) as u32)?;
+    let chunks = word as u32 & (stops.get() ^ (stops.get() - 1));
     let pairs = (chunks & 0x1_f01f) | (chunks >> 1 & 0x3e_03e0);
-    (pairs & 0x3ff) | (pairs >> 2 & 0xf_fc00)
+    Some((((pairs & 0x3ff) | (pairs >> 2 & 0xf_fc00)).into(), stops.trailing_zeros() + 1))
 }
 
 /// The chunks of a value below [`VBR6_QUICK_LIMIT`], and how many bits they take.
@@ -70,9 +78,9 @@ fn long_vbr(bytes: &[u8], position: usize, width: u32) -> (u64, usize) {
 }
 
 impl Bits<'_> {
-    /// At least the next 57 bits.
+    /// At least the next [`PEEK_BITS`].
     #[inline(always)]
-    fn peek(&self) -> u64 {
+    pub fn peek(&self) -> u64 {
         let at = self.position / 8;
         let word = match self.bytes.get(at..at + 8) {
             Some(word) => LittleEndian::read_u64(word),
@@ -104,15 +112,12 @@ impl Bits<'_> {
     /// Most of a module is in this encoding, and its lengths are too varied to branch on.
     #[inline(always)]
     pub fn vbr6(&mut self) -> u64 {
-        let word = self.peek() as u32;
-        let stops = !word & (VBR6_MORE >> 24) as u32;
-        if stops == 0 {
-            let value;
-            (value, self.position) = long_vbr(self.bytes, self.position, 6);
-            return value;
-        }
-        self.position += stops.trailing_zeros() as usize + 1;
-        gather_vbr6(word & (stops ^ (stops - 1))).into()
+        let value;
+        (value, self.position) = match quick_vbr6(self.peek()) {
+            Some((value, width)) => (value, self.position + width as usize),
+            None => long_vbr(self.bytes, self.position, 6),
+        };
+        value
     }
 
     /// Steps over `count` values, several at a time.
@@ -140,15 +145,13 @@ impl Bits<'_> {
 
     #[inline(always)]
     pub fn field(&mut self, field: Field) -> u64 {
-        // Tests in order of likelihood are predicted better than a jump table.
-        if let Field::Fixed(width) = field {
-            return self.fixed(width.into());
+        match field {
+            Field::Literal(value) => value,
+            Field::Fixed(width) => self.fixed(width.into()),
+            Field::Vbr(6) => self.vbr6(),
+            Field::Vbr(width) => self.vbr(width.into()),
+            Field::Char6 => self.char6(),
         }
-        if let Field::Vbr(width) = field {
-            return if width == 6 { self.vbr6() } else { self.vbr(width.into()) };
-        }
-        std::hint::cold_path();
-        if let Field::Literal(value) = field { value } else { self.char6() }
     }
 
     pub fn align(&mut self) {

@@ -9,6 +9,7 @@
 
 mod abbrev;
 mod bits;
+mod groups;
 mod reader;
 mod writer;
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::abbrev::{Abbrev, Field, Tail, encoding};
 use crate::bits::Bits;
+use crate::groups::Group;
 use crate::{FIRST_ABBREV, SET_BLOCK_ID, TOP_LEVEL_WIDTH, builtin};
 
 /// No real layout comes near this. Without a limit, a record of a few bits could stand for any
@@ -64,11 +65,18 @@ pub struct Record<'a> {
     pub blob: &'a [u8],
 }
 
+/// An abbreviation, ready for reading.
+#[derive(Clone, Debug)]
+struct Layout {
+    abbrev: Abbrev,
+    groups: Option<Box<[Group]>>,
+}
+
 /// The abbreviations that blocks inherit, by their id.
 #[derive(Clone, Debug, Default)]
 pub struct BlockInfo {
     /// Blocks with higher ids than any format uses inherit nothing.
-    abbrevs: Vec<Vec<Abbrev>>,
+    abbrevs: Vec<Vec<Layout>>,
 }
 
 impl BlockInfo {
@@ -108,8 +116,8 @@ pub struct Reader<'a> {
     bits: Bits<'a>,
     end: usize,
     width: u32,
-    inherited: &'a [Abbrev],
-    abbrevs: Cow<'a, [Abbrev]>,
+    inherited: &'a [Layout],
+    abbrevs: Cow<'a, [Layout]>,
 }
 
 impl<'a> Reader<'a> {
@@ -126,7 +134,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn with_abbrevs(stream: &'a [u8], block: Block, inherited: &'a [Abbrev]) -> Self {
+    fn with_abbrevs(stream: &'a [u8], block: Block, inherited: &'a [Layout]) -> Self {
         Self {
             bits: Bits { bytes: stream, position: block.start },
             end: block.end,
@@ -169,7 +177,8 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn next_text(&mut self, is_text: impl Fn(u32) -> bool, text: &mut Vec<u8>) -> Result<Option<u32>, Error> {
         let mut bits = self.bits;
-        let abbrev = (bits.fixed(self.width) as u32).checked_sub(FIRST_ABBREV).and_then(|index| self.abbrev(index));
+        let layout = (bits.fixed(self.width) as u32).checked_sub(FIRST_ABBREV).and_then(|index| self.layout(index));
+        let abbrev = layout.map(|layout| &layout.abbrev);
         let Some(&Abbrev { code: Field::Literal(code), ref fields, tail: Tail::Array(element) }) = abbrev else {
             return Ok(None);
         };
@@ -188,7 +197,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn abbrev(&self, index: u32) -> Option<&Abbrev> {
+    fn layout(&self, index: u32) -> Option<&Layout> {
         self.inherited.get(index as usize).or_else(|| self.abbrevs.get(index as usize - self.inherited.len()))
     }
 
@@ -212,8 +221,8 @@ impl<'a> Reader<'a> {
                     code
                 }
                 id @ FIRST_ABBREV.. => {
-                    let abbrev = self.abbrev(id - FIRST_ABBREV).ok_or(Error::UnknownAbbrev)?;
-                    abbreviated::<KEEP>(&mut bits, self.end, abbrev, record)?
+                    let layout = self.layout(id - FIRST_ABBREV).ok_or(Error::UnknownAbbrev)?;
+                    abbreviated::<KEEP>(&mut bits, self.end, layout, record)?
                 }
                 id => {
                     self.bits.position = bits.position;
@@ -239,7 +248,7 @@ impl<'a> Reader<'a> {
             builtin::ENTER_BLOCK => Some(Entry::Block(self.step_over_block()?)),
             _ => {
                 let abbrev = self.abbrev_definition()?;
-                self.abbrevs.to_mut().push(abbrev);
+                self.abbrevs.to_mut().push(Layout { groups: Group::split(&abbrev.fields), abbrev });
                 None
             }
         };
@@ -311,14 +320,15 @@ pub fn bare_vbr6(bytes: &[u8]) -> impl Iterator<Item = u64> {
 fn abbreviated<'a, const KEEP: bool>(
     bits: &mut Bits<'a>,
     end: usize,
-    abbrev: &Abbrev,
+    Layout { abbrev, groups }: &Layout,
     record: &mut Record<'a>,
 ) -> Result<u64, Error> {
     let code = if let Field::Literal(code) = abbrev.code { code } else { bits.field(abbrev.code) };
     record.blob = &[];
     if KEEP {
-        record.operands.clear();
-        fill(bits, &mut record.operands, abbrev.fields.iter().copied());
+        if groups.as_ref().and_then(|groups| Group::read_all(groups, bits, &mut record.operands)).is_none() {
+            bits.position = each_field(*bits, &abbrev.fields, &mut record.operands);
+        }
     } else {
         for &field in abbrev.fields.iter() {
             bits.field(field);
@@ -337,6 +347,14 @@ fn abbreviated<'a, const KEEP: bool>(
         }
     }
     Ok(code)
+}
+
+/// Reads `fields` one by one into `out`, and gives the position after them.
+#[inline(never)]
+fn each_field(mut bits: Bits, fields: &[Field], out: &mut Vec<u64>) -> usize {
+    out.clear();
+    fill(&mut bits, out, fields.iter().copied());
+    bits.position
 }
 
 /// Reads a count of things that take at least a bit each.

@@ -56,6 +56,19 @@ fn plain_records() -> impl Strategy<Value = Vec<Vec<u64>>> {
     prop::collection::vec(prop::collection::vec(of_any_length, 0..30), 0..10)
 }
 
+/// Fields of any kinds, each with a value that it holds; mostly short ones.
+fn filled_fields() -> impl Strategy<Value = Vec<(Field, u64)>> {
+    let value = |most: u32| (any::<u64>(), 0..=most).prop_map(|(bits, width)| bits.unbounded_shr(64 - width));
+    let field = prop_oneof![
+        8 => value(22).prop_map(|value| (Field::Vbr(6), value)),
+        8 => (1..=32u8).prop_flat_map(move |width| (Just(Field::Fixed(width)), value(width.into()))),
+        4 => (2..=32u8).prop_flat_map(move |width| (Just(Field::Vbr(width)), value(width.into()))),
+        1 => value(64).prop_map(|value| (Field::Literal(value), value)),
+        1 => (b'a'..=b'z').prop_map(|letter| (Field::Char6, letter.into())),
+    ];
+    prop::collection::vec(field, 0..10)
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -63,6 +76,19 @@ proptest! {
     fn records_survive(plain in plain_records(), blob: Vec<u8>) {
         let (stream, expected) = sample(&plain, &blob);
         prop_assert_eq!(read(&stream), Ok(expected));
+    }
+
+    #[test]
+    fn records_of_any_layout_survive(filled in filled_fields()) {
+        let (fields, values): (Vec<_>, Vec<_>) = filled.into_iter().unzip();
+        let abbrev = Abbrev { code: Field::Literal(1), fields: fields.into(), tail: Tail::None };
+        let mut writer = Writer::default();
+        writer.enter(9, 3);
+        writer.define(&abbrev);
+        // Each starts at another offset within a byte, if its length is odd.
+        (0..8).for_each(|_| writer.abbreviated(FIRST_ABBREV, &abbrev, &values, b""));
+        writer.exit();
+        prop_assert_eq!(read(&writer.finish().concat()), Ok(vec![(1, values, vec![]); 8]));
     }
 
     #[test]

@@ -14,12 +14,21 @@ pub fn push_escape(out: &mut Vec<u8>, byte: u8) {
     out.extend_from_slice(&[b'\\', HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]);
 }
 
+/// Whether `test` holds for every byte. Whole chunks with no early exit are vectorised, and the last overlaps the others.
+#[inline(always)]
+fn all_bytes(text: &[u8], test: impl Fn(u8) -> bool) -> bool {
+    let all = |bytes: &[u8]| bytes.iter().fold(true, |all, &byte| all & test(byte));
+    match text.last_chunk::<16>() {
+        Some(last) => all(last) && text.as_chunks::<16>().0.iter().all(|chunk| all(chunk)),
+        None => all(text),
+    }
+}
+
 /// Appends `text` in quotes, with escapes.
 pub fn push_quoted(out: &mut Vec<u8>, text: &[u8]) {
     let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
     out.push(b'"');
-    // No early exit, so that the test is vectorised.
-    if text.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
+    if all_bytes(text, is_plain) {
         out.extend_from_slice(text);
     } else {
         for &byte in text {
@@ -42,9 +51,7 @@ pub fn push_name(out: &mut Vec<u8>, name: &[u8]) {
             | (byte.wrapping_sub(b'-') < 2)
             | (byte == b'_')
     };
-    if name.first().is_some_and(|first| !first.is_ascii_digit())
-        && name.iter().fold(true, |all, &byte| all & is_plain(byte))
-    {
+    if name.first().is_some_and(|first| !first.is_ascii_digit()) && all_bytes(name, is_plain) {
         out.extend_from_slice(name);
     } else {
         push_quoted(out, name);

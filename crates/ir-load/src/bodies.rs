@@ -21,7 +21,8 @@ pub(crate) enum Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn open(input: &'a Input, options: &Options) -> Result<(Module, Self), Diagnostic> {
+    /// The module is boxed, as each copy of it on the stack would cost page faults.
+    pub fn open(input: &'a Input, options: &Options) -> Result<(Box<Module>, Self), Diagnostic> {
         if ir_bitcode::is_bitcode(input.bytes()) {
             // Text is about eight times the size.
             parallel::prepare(8 * input.bytes().len());
@@ -29,10 +30,10 @@ impl<'a> Reader<'a> {
         }
         parallel::prepare(input.bytes().len());
         let (module, bodies) = ir_text::parse(input.bytes(), input.name(), options.choose_layout)?;
-        Ok((module, Self::Text(Box::new(bodies))))
+        Ok((Box::new(module), Self::Text(Box::new(bodies))))
     }
 
-    fn open_bitcode(input: &'a Input, options: &Options) -> Result<(Module, Self), Diagnostic> {
+    fn open_bitcode(input: &'a Input, options: &Options) -> Result<(Box<Module>, Self), Diagnostic> {
         let modules = ir_bitcode::modules(input.bytes())?;
         let count = modules.len();
         let chosen =
@@ -42,7 +43,7 @@ impl<'a> Reader<'a> {
                 .with_help("ll-dis writes each to a file of its own")
         };
         let (module, bodies) = chosen.ok_or_else(several)?.read(input.name(), options.choose_layout)?;
-        Ok((module, Self::Bitcode(Box::new(bodies))))
+        Ok((Box::new(module), Self::Bitcode(Box::new(bodies))))
     }
 
     fn source(&self) -> &dyn BodySource {
@@ -71,7 +72,7 @@ pub struct Bodies<'a> {
     options: Options,
     reader: Reader<'a>,
     upgrader: Upgrader,
-    verifier: Verifier,
+    verifier: Box<Verifier>,
     /// By [`GlobalId`].
     verified: Vec<AtomicBool>,
     strips_debug_info: bool,
@@ -253,7 +254,7 @@ impl<'a> Bodies<'a> {
         let Some(Fault::DebugInfo(problem)) = self.first_fault(module) else { return false };
         self.warn(module, &problem.with_help("all debug info is dropped, and the rest of the module is used"));
         ir_upgrade::strip_module(module);
-        (self.strips_debug_info, self.warned, self.verifier) = (true, true.into(), Verifier::default());
+        (self.strips_debug_info, self.warned, self.verifier) = (true, true.into(), Box::default());
         self.verified.iter_mut().for_each(|verified| *verified.get_mut() = false);
         true
     }

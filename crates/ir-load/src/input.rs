@@ -71,7 +71,7 @@ impl Input {
     pub fn load(&self, options: &Options) -> Result<Module, Report> {
         let (mut module, mut bodies) = self.begin(options)?;
         bodies.load_all(&mut module)?;
-        Ok(module)
+        Ok(*module)
     }
 
     /// Lends the module to `consume`, which loads the bodies that it wants from the [`Bodies`]. Any that it leaves
@@ -102,7 +102,7 @@ impl Input {
         })
     }
 
-    fn begin(&self, options: &Options) -> Result<(Module, Bodies<'_>), Report> {
+    fn begin(&self, options: &Options) -> Result<(Box<Module>, Bodies<'_>), Report> {
         let (mut module, reader) =
             Reader::open(self, options).map_err(|error| Report::new(self, Severity::Error, &error, Location::bare))?;
         let bodies = Bodies::new(self, *options, &mut module, reader)?;

@@ -422,6 +422,26 @@ impl Body {
         })
     }
 
+    /// Every instruction in layout order, with the debug records before it and its attachments other than `!dbg`.
+    #[inline(always)]
+    pub fn annotated_insts(&self) -> impl Iterator<Item = (Inst, &[DebugRecord], &[Attachment])> {
+        let (mut records, mut owners, mut attachments) =
+            (&self.records[..], &self.attached_to[..], &self.attachments[..]);
+        let mut next_annotated = Inst(0);
+        self.insts().map(move |inst| {
+            if inst < next_annotated {
+                return (inst, &[][..], &[][..]);
+            }
+            let (own_records, own_attachments);
+            (own_records, records) = records.split_at(records.iter().take_while(|r| r.before == inst).count());
+            let count = owners.iter().take_while(|&&owner| owner == inst).count();
+            ((own_attachments, attachments), owners) = (attachments.split_at(count), &owners[count..]);
+            let nowhere = Inst(u32::MAX);
+            next_annotated = records.first().map_or(nowhere, |r| r.before).min(*owners.first().unwrap_or(&nowhere));
+            (inst, own_records, own_attachments)
+        })
+    }
+
     /// Lets `keep` change each attachment other than `!dbg`, and drops those for which it returns false.
     pub fn retain_attachments(&mut self, mut keep: impl FnMut(Inst, &mut Attachment) -> bool) {
         let mut kept = 0;

@@ -173,8 +173,7 @@ impl<'m> Printer<'m> {
         let body = self.body;
         self.locals.is_variadic = is_variadic;
         self.locals.predecessors.compute(body);
-        let (mut records, mut attached) = (&body.records[..], body.attached());
-        let mut next_attached = attached.next();
+        let mut insts = body.annotated_insts();
         self.out.text(" {");
         let mut orders = body.predecessor_orders.iter().peekable();
         for block in body.blocks() {
@@ -183,11 +182,8 @@ impl<'m> Printer<'m> {
                 self.block_header(block, order);
             }
             self.out.byte(b'\n');
-            for inst in body.block_insts(block) {
-                while let [record, rest @ ..] = records
-                    && record.before == inst
-                {
-                    records = rest;
+            for (inst, records, attachments) in insts.by_ref().take(body.block_insts(block).len()) {
+                for record in records {
                     self.out.text("    #dbg_");
                     self.out.text(record.kind.keyword());
                     self.out.byte(b'(');
@@ -200,10 +196,7 @@ impl<'m> Printer<'m> {
                     self.out.text(", !dbg ");
                     self.metadata(body.location(inst));
                 }
-                if let Some((owner, attachments)) = next_attached
-                    && owner == inst
-                {
-                    next_attached = attached.next();
+                if !attachments.is_empty() {
                     self.attachments(", ", attachments);
                 }
                 if self.shared.has_relocations {

@@ -1,7 +1,7 @@
 //! Metadata. Debug-info nodes are printed from their table in `ir_core::di`.
 
 use super::Printer;
-use super::numbering::in_order;
+use super::node_numbers::in_order;
 use ir_core::di::{self, Field, FieldType, derived_type, fixed_point_type, subprogram};
 use ir_core::{Attachment, LLVM_VERSION, Md, MdKind, Node, NodeKind, dwarf};
 
@@ -50,7 +50,7 @@ impl Printer<'_> {
     /// A reference to metadata.
     #[inline]
     pub(super) fn metadata(&mut self, md: Md) {
-        match self.shared.numbering.node_number(md) {
+        match self.shared.numbering.nodes.get(md) {
             Some(number) => {
                 self.out.byte(b'!');
                 self.out.number(number);
@@ -83,7 +83,7 @@ impl Printer<'_> {
         self.out.byte(b'!');
         self.out.number(number as u64);
         self.out.text(" = ");
-        if let Some(node) = self.module.metadata.get(self.shared.numbering.nodes[number]) {
+        if let Some(node) = self.module.metadata.get(self.shared.numbering.nodes.all[number]) {
             self.node_contents(node);
         }
         self.out.byte(b'\n');

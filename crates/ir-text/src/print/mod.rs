@@ -10,6 +10,7 @@ mod globals;
 mod instructions;
 mod listing;
 mod metadata;
+mod node_numbers;
 mod numbering;
 mod output;
 mod relocations;
@@ -190,7 +191,7 @@ fn pieces(module: &Module, node_count: usize) -> (Vec<Piece<'_>>, usize) {
 /// Writes `module`, whose bodies must be loaded, as text. `identifier` is the name in the first line's comment.
 pub fn print(module: &Module, identifier: &[u8], out: &mut (dyn std::io::Write + Send)) -> std::io::Result<()> {
     let shared = Shared::new(module, Numbering::new(module, ir_core::BodySource::weight(&InMemory, module)));
-    let (pieces, weight) = pieces(module, shared.numbering.nodes.len());
+    let (pieces, weight) = pieces(module, shared.numbering.nodes.all.len());
     let produce = |printer: &mut Printer<'_>, index: usize, buffer: &mut Vec<u8>| {
         printer.out = Output::reusing(std::mem::take(buffer));
         match &pieces[index] {

@@ -4,10 +4,10 @@
 //! Bodies are scanned in parallel. A thread meets functions in increasing order, so it reports only what it has
 //! not seen before, and little is left for the sequential merge.
 
+use super::node_numbers::{NodeNumbers, in_order};
 use super::structs::{Structs, TypeUse};
 use ir_core::{
-    Attachment, AttrSet, Body, ComdatId, Const, Constant, GlobalId, HashMap, Inst, Md, MdKind, Module, NodeKind, Op,
-    Opcode, Type, parallel,
+    AttrSet, Body, ComdatId, Const, GlobalId, HashMap, Inst, Md, MdKind, Module, Op, Opcode, Type, parallel,
 };
 use std::sync::OnceLock;
 
@@ -33,7 +33,6 @@ impl Seen {
 #[derive(Default)]
 pub struct Mentions {
     pub types: Vec<TypeUse>,
-    nodes: Vec<Md>,
     groups: Vec<AttrSet>,
 }
 
@@ -42,22 +41,8 @@ struct Scanner {
     types: Seen,
     constants: Seen,
     lists: Seen,
-    nodes: Seen,
     typed_nodes: Seen,
     found: Mentions,
-}
-
-/// Visits attachments in printing order.
-#[inline(always)]
-pub fn in_order(module: &Module, attachments: &[Attachment], visit: impl FnMut(&Attachment)) {
-    let order = |attachment: &Attachment| module.attachment_kinds.order(attachment.kind);
-    let (mut sorted, mut attachments): (Vec<_>, _) = (Vec::new(), attachments);
-    if !attachments.is_sorted_by_key(order) {
-        sorted.extend_from_slice(attachments);
-        sorted.sort_by_key(order);
-        attachments = &sorted;
-    }
-    attachments.iter().for_each(visit);
 }
 
 impl Scanner {
@@ -75,13 +60,6 @@ impl Scanner {
         }
     }
 
-    #[inline(always)]
-    fn node(&mut self, md: Md) {
-        if md.node_index().is_some_and(|index| self.nodes.insert(index)) {
-            self.found.nodes.push(md);
-        }
-    }
-
     /// Metadata in which LLVM looks for types.
     #[inline]
     fn typed_metadata(&mut self, body: &Body, md: Md) {
@@ -96,34 +74,15 @@ impl Scanner {
     }
 
     fn body(&mut self, module: &Module, body: &Body) {
-        in_order(module, &body.function_attachments, |attachment| self.node(attachment.node));
-        let (mut records, mut attached) = (&body.records[..], body.attached());
-        let mut next_attached = attached.next();
-        for inst in body.insts() {
-            let mut own: &[_] = &[];
-            if records.first().is_some_and(|record| record.before == inst) {
-                (own, records) = records.split_at(records.iter().take_while(|record| record.before == inst).count());
-                for record in own {
-                    [record.value, record.variable, record.assign_id, record.address, record.location]
-                        .into_iter()
-                        .for_each(|md| self.node(md));
-                }
-            }
+        for (inst, records, attachments) in body.annotated_insts() {
             self.ty(body.ty(inst));
             if !body.is_plain(inst) {
                 self.instruction(module, body, inst);
             }
-            self.node(body.location(inst));
-            if let Some((owner, attachments)) = next_attached
-                && owner == inst
-            {
-                next_attached = attached.next();
-                in_order(module, attachments, |attachment| {
-                    self.node(attachment.node);
-                    self.typed_metadata(body, attachment.node);
-                });
+            if !attachments.is_empty() {
+                in_order(module, attachments, |attachment| self.typed_metadata(body, attachment.node));
             }
-            for record in own {
+            for record in records {
                 self.typed_metadata(body, record.value);
                 self.typed_metadata(body, record.address);
             }
@@ -136,7 +95,6 @@ impl Scanner {
             if let Some(constant) = operand.as_const() {
                 self.constant(constant);
             } else if let Some(md) = body.metadata_operand(operand) {
-                self.node(md);
                 self.typed_metadata(body, md);
             }
         }
@@ -159,10 +117,7 @@ impl Scanner {
 
 #[derive(Default)]
 pub struct Numbering {
-    /// The numbered nodes, in order.
-    pub nodes: Vec<Md>,
-    /// One more than each node's number, by its index; 0 if it has none.
-    node_numbers: Vec<u32>,
+    pub nodes: NodeNumbers,
     pub groups: Vec<AttrSet>,
     group_numbers: HashMap<AttrSet, u32>,
     pub mentions: Vec<Mentions>,
@@ -170,27 +125,21 @@ pub struct Numbering {
     structs: OnceLock<Structs>,
     global_numbers: HashMap<GlobalId, u32>,
     pub comdats: Vec<ComdatId>,
-    pub nodes_hold_types: bool,
 }
 
 impl Numbering {
     pub fn new(module: &Module, weight: usize) -> Self {
-        let mentions = parallel::map(&module.functions, weight, Scanner::default, |scanner, &id| {
-            module[id].body().into_iter().for_each(|body| scanner.body(module, body));
+        let nodes = OnceLock::new();
+        let mentions = parallel::map_range(module.functions.len(), weight, Scanner::default, |scanner, index| {
+            // This is serial work, which the other threads can scan beside.
+            if index == 0 {
+                nodes.get_or_init(|| NodeNumbers::new(module));
+            }
+            module[module.functions[index]].body().into_iter().for_each(|body| scanner.body(module, body));
             std::mem::take(&mut scanner.found)
         });
-        let of_nodes = || {
-            let mut numbering = Self { node_numbers: vec![0; module.metadata.node_limit()], ..Self::default() };
-            numbering.number_nodes(module, &mentions);
-            numbering
-        };
-        let (Self { nodes, node_numbers, nodes_hold_types, .. }, rest) =
-            parallel::join(weight, of_nodes, || Self::without_nodes(module, &mentions));
-        Self { nodes, node_numbers, nodes_hold_types, mentions, ..rest }
-    }
-
-    fn without_nodes(module: &Module, mentions: &[Mentions]) -> Self {
-        let mut numbering = Self::default();
+        let nodes = nodes.into_inner().unwrap_or_else(|| NodeNumbers::new(module));
+        let mut numbering = Self { nodes, ..Self::default() };
         let own_groups = module.in_numbering_order().map(|id| match &module[id].kind {
             ir_core::GlobalKind::Variable(variable) => variable.attrs,
             ir_core::GlobalKind::Function(function) => module.attrs.function(function.attrs),
@@ -206,60 +155,12 @@ impl Numbering {
         let mut seen = Seen::default();
         let comdats = module.functions.iter().chain(&module.variables).filter_map(|&id| module[id].comdat);
         numbering.comdats = comdats.filter(|comdat| seen.insert(comdat.0 as usize)).collect();
-        numbering
-    }
-
-    fn number_nodes(&mut self, module: &Module, mentions: &[Mentions]) {
-        let attached = |id: &GlobalId| {
-            let mut nodes = smallvec::SmallVec::<[Md; 4]>::new();
-            in_order(module, &module[*id].attachments, |attachment| nodes.push(attachment.node));
-            nodes
-        };
-        let of_data = module.variables.iter().chain(&module.ifuncs).flat_map(attached);
-        let named = module.named_metadata.iter().flat_map(|named| named.nodes.iter().copied());
-        let of_functions = module
-            .functions
-            .iter()
-            .zip(mentions)
-            .flat_map(|(id, found)| attached(id).into_iter().chain(found.nodes.iter().copied()));
-        let mut pending = Vec::new();
-        for root in of_data.chain(named).chain(of_functions) {
-            pending.push(root);
-            while let Some(md) = pending.pop() {
-                let Some(number) =
-                    md.node_index().map(|index| &mut self.node_numbers[index]).filter(|number| **number == 0)
-                else {
-                    continue;
-                };
-                let Some(node) = module.metadata.get(md).filter(|node| node.kind() != NodeKind::Expression) else {
-                    continue;
-                };
-                self.nodes.push(md);
-                *number = self.nodes.len() as u32;
-                for &operand in node.operands().iter().rev() {
-                    if operand.node_index().is_some_and(|index| self.node_numbers[index] == 0) {
-                        pending.push(operand);
-                    } else if let Some(constant) =
-                        operand.as_const().filter(|constant| constant.interned_index().is_some())
-                    {
-                        self.nodes_hold_types |= !matches!(
-                            module.constant(constant),
-                            Constant::Int { .. } | Constant::WideInt { .. } | Constant::Float { .. }
-                        );
-                    }
-                }
-            }
-        }
+        Self { mentions, ..numbering }
     }
 
     /// Identified structs: those without names, then the others.
     pub fn structs(&self, module: &Module) -> &[Type] {
         &self.structs.get_or_init(|| self.find_structs(module)).all
-    }
-
-    #[inline]
-    pub fn node_number(&self, md: Md) -> Option<u32> {
-        self.node_numbers.get(md.node_index()?)?.checked_sub(1)
     }
 
     pub fn group_number(&self, set: AttrSet) -> Option<u32> {

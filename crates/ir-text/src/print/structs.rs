@@ -78,7 +78,7 @@ pub struct Structs {
 
 impl Numbering {
     pub(super) fn find_structs(&self, module: &Module) -> Structs {
-        let mut finder = TypeFinder { search_nodes: self.nodes_hold_types, ..TypeFinder::default() };
+        let mut finder = TypeFinder { search_nodes: self.nodes.hold_types, ..TypeFinder::default() };
         let mut mentions = self.mentions.iter();
         for global in module.in_numbering_order().map(|id| &module[id]) {
             finder.ty(module, global.value_type);
@@ -93,7 +93,7 @@ impl Numbering {
         // LLVM looks only at named metadata here. The rest adds any struct that the text would otherwise lack.
         let named = module.named_metadata.iter().flat_map(|named| &named.nodes);
         named
-            .chain(self.nodes.iter().filter(|_| self.nodes_hold_types))
+            .chain(self.nodes.all.iter().filter(|_| self.nodes.hold_types))
             .for_each(|&node| finder.visit(module, TypeUse::Node(node)));
         let is_unnamed = |ty: &Type| {
             module.types.as_struct(*ty).and_then(|structure| structure.name).is_some_and(|name| name.is_empty())
