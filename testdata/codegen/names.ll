@@ -95,3 +95,15 @@ sum:
   %all = add i32 %abcd, %ef
   ret i32 %all
 }
+; ---
+; Any other global keeps its name, so assembly cannot have one that is named like a label.
+; RUN: ll-c %s -o out.s
+; EXIT: 1
+; CHECK: error: in assembly, `@.L.1.1` would clash with a local label
+@.L.1.1 = external global i32
+; ---
+; RUN: ll-c %s -o out.s
+; EXIT: 1
+; CHECK: error: in assembly, `@.Ltwin` would clash with a local label
+@.Ltwin = external global i32
+@twin = private global i32 1

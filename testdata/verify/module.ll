@@ -23,3 +23,7 @@ declare void @f(token) ; ERROR: only an intrinsic can take or return `token`
 !llvm.module.flags = !{!0, !1}
 !0 = !{i32 1, !"a", i32 1}
 !1 = !{i32 1, !"a", i32 2} ; ERROR: the flag "a" is given twice
+; ---
+; RUN: chain() { echo '@a0 = global i8 0'; seq $1 | awk '{ print "@a" $1 " = alias i8, ptr @a" $1 - 1 }'; }; chain 1001 | ll-as -o long.bc && chain 1002 | ll-as -o longer.bc
+; EXIT: 1
+; CHECK: :1003:1: error: an alias cannot lead through more than 1000 others

@@ -2,7 +2,7 @@
 //!
 //! The names that we make up start with `.L.` and a digit, which that of a private global never does.
 
-use ir_core::{Block, GlobalId, Linkage, Module};
+use ir_core::{Block, Diagnostic, GlobalId, Linkage, Module};
 
 /// Something with an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,6 +102,21 @@ pub(crate) fn push_own_prefix(out: &mut Vec<u8>, owner: GlobalId) {
 /// Whether `name` is dots and then a digit. A private global with such a name gets one more dot.
 fn is_like_own(name: &[u8]) -> bool {
     name.starts_with(b".") && name.iter().find(|&&byte| byte != b'.').is_some_and(u8::is_ascii_digit)
+}
+
+/// Refuses a global that assembly could not tell from a private one, or from a name that we make up.
+pub(crate) fn check_spellings(module: &Module) -> Result<(), Diagnostic> {
+    for id in module.in_numbering_order() {
+        let name = module.name(id);
+        let written = name.strip_prefix(b"\x01").or((module[id].linkage != Linkage::Private).then_some(name));
+        let Some(rest) = written.and_then(|written| written.strip_prefix(b".L")) else { continue };
+        if is_like_own(rest) || module.find_global(rest).is_some_and(|other| module[other].linkage == Linkage::Private)
+        {
+            let problem = format!("in assembly, `{}` would clash with a local label", module.global_text(id));
+            return Err(Diagnostic::new(problem).with_help("rename it, or use -filetype=obj").in_global(id));
+        }
+    }
+    Ok(())
 }
 
 impl Sym {

@@ -165,7 +165,8 @@ impl<'a> BodyChecker<'a> {
                 !attrs.has(own, AttrKind::ImmArg) || attrs.has(of_callee, AttrKind::ImmArg),
                 "an argument can be `immarg` only if the parameter is"
             );
-            if attrs.has(of_callee, AttrKind::ImmArg) && !callee_name.starts_with(b"llvm.amdgcn.atomic.") {
+            if attrs.has(of_callee, AttrKind::ImmArg) && !call.callee.as_global().is_some_and(|id| self.is_retired(id))
+            {
                 let is_number = |&constant: &ir_core::Const| {
                     matches!(
                         module.constant(constant),

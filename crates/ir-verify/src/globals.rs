@@ -4,13 +4,13 @@ use crate::nodes::Locations;
 use crate::{Check, Context};
 use ir_core::{
     AttachmentKind, CastOp, Const, Constant, DllStorage, Expr, ExprOp, Global, GlobalId, GlobalKind, HashSet, Linkage,
-    NodeKind, Type, TypeKind, Variable, Visibility,
+    MAX_NESTING, NodeKind, Type, TypeKind, Variable, Visibility,
 };
 
 impl Context<'_> {
     pub fn global(self, id: GlobalId) -> Check {
         let global = &self.module[id];
-        ensure!(memchr::memchr(0, self.module.name(id)).is_none(), "a name cannot hold a zero byte");
+        ensure!(!self.module.name(id).contains(&0), "a name cannot hold a zero byte");
         self.linkage(global)?;
         self.global_attachments(id, &global.attachments)?;
         match global.kind {
@@ -209,7 +209,7 @@ impl Context<'_> {
             matches!(module.constant(target), Constant::Global(_) | Constant::Expr(_)),
             "the target of an alias must be a global or an expression"
         );
-        let (mut pending, mut seen) = (vec![target], HashSet::default());
+        let (mut pending, mut seen, mut aliases) = (vec![target], HashSet::default(), 0);
         while let Some(constant) = pending.pop() {
             let other = constant.as_global().map(|other| &module[other]);
             let is_other_copy = other.is_some_and(|other| other.linkage == Linkage::AvailableExternally);
@@ -221,7 +221,11 @@ impl Context<'_> {
             ensure!(constant != id.into(), "aliases cannot form a cycle");
             if let Some(Global { kind: GlobalKind::Alias(next), linkage, .. }) = other {
                 ensure!(!linkage.is_interposable(), "an alias cannot point to an alias that the linker may replace");
-                pending.extend(seen.insert(constant).then_some(*next));
+                if seen.insert(constant) {
+                    aliases += 1;
+                    ensure!(aliases <= MAX_NESTING, "an alias cannot lead through more than {MAX_NESTING} others");
+                    pending.push(*next);
+                }
             }
             pending.extend(
                 module

@@ -154,6 +154,11 @@ impl Context<'_> {
         })
     }
 
+    /// Whether it is an old intrinsic of AMDGPU. LLVM replaces calls of those before it verifies, whatever their form.
+    fn is_retired(self, id: GlobalId) -> bool {
+        self.role(id) == Role::Intrinsic(None) && self.module.name(id).starts_with(b"llvm.amdgcn.")
+    }
+
     /// An integer constant that is wrapped as metadata.
     fn int_of(self, md: Md) -> Option<u64> {
         self.module.const_as_u64(md.as_const()?)

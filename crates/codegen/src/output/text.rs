@@ -14,7 +14,7 @@ use crate::compile::function_align;
 use crate::dwarf::{self, Contents, Field, FunctionDescription, Table};
 use crate::lir::Label;
 use crate::stream::{push_label, push_string};
-use crate::symbol::{push_number, quote_from};
+use crate::symbol::{check_spellings, push_number, quote_from};
 use crate::unwind::{ENCODING_INDIRECT, ENCODING_RELATIVE};
 use crate::{Compiler, Context, RelocKind, Stream, Sym, data};
 
@@ -333,6 +333,7 @@ pub fn write_assembly(
     out: &mut (dyn Write + Send),
 ) -> Result<std::io::Result<()>, Diagnostic> {
     let module = context.module;
+    check_spellings(module)?;
     let writer = Writer { placement: Placement::new(context)?, bodies, loose: Mutex::default() };
     let globals = emitted_objects(module);
     let batches: Vec<_> = globals.chunks(BATCH).collect();
