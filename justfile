@@ -57,6 +57,11 @@ older-llvm +modules="testdata/hello.ll": tools
 bench pattern="": tools
     tools/bench/run {{ bin }} {{ llvm }} '{{ pattern }}'
 
+# Write tools/startup/order.ld afresh, from what a short run of ll-i executes (needs valgrind)
+startup-order: tools
+    tools/startup/record {{ bin }} > target/order.ld
+    mv target/order.ld tools/startup
+
 # GHC must build a working program with ll-opt and ll-c (installs Debian's ghc if there is none)
 ghc: tools
     command -v ghc || apt-get install -y ghc
