@@ -1,8 +1,9 @@
 //! The control flow of a body that is being edited, as it was at one moment.
 
+use crate::frontiers::Frontiers;
 use crate::{Dominators, Edges, Loops};
 use ir_core::Block;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 /// Dominators and the order of blocks, with dominance frontiers and loops on demand. It dereferences to the
 /// [`Dominators`]. Methods that take the body need its edges to be unchanged.
@@ -12,7 +13,7 @@ pub struct Flow {
     order: Vec<Block>,
     /// Each reachable block's place in `order`.
     places: Vec<u32>,
-    frontiers: OnceCell<Vec<Vec<Block>>>,
+    frontiers: RefCell<Option<Frontiers>>,
     loops: OnceCell<Loops>,
 }
 
@@ -63,7 +64,7 @@ impl Flow {
             });
             (order[place as usize], places[block.index()], free[block.index()]) = (block, place, place + 1);
         }
-        Self { dominators, order, places, frontiers: OnceCell::new(), loops: OnceCell::new() }
+        Self { dominators, order, places, frontiers: RefCell::default(), loops: OnceCell::new() }
     }
 
     /// The reachable blocks. Each is directly followed by those that it dominates, and comes after its predecessors
@@ -78,34 +79,11 @@ impl Flow {
         self.places[block.index()]
     }
 
-    /// The blocks where the dominance of `block` ends: those that it does not strictly dominate, but one of whose
-    /// predecessors it does.
-    pub fn frontier(&self, body: &impl Edges, block: Block) -> &[Block] {
-        let frontiers = self.frontiers.get_or_init(|| {
-            let mut frontiers = vec![Vec::new(); self.places.len()];
-            for &join in &self.order {
-                let stop = self.immediate(join);
-                for from in body.predecessors(join).filter(|&from| self.is_reachable(from)) {
-                    let mut runner = Some(from);
-                    while let Some(at) =
-                        runner.filter(|at| runner != stop && frontiers[at.index()].last() != Some(&join))
-                    {
-                        frontiers[at.index()].push(join);
-                        runner = self.immediate(at);
-                    }
-                }
-            }
-            frontiers
-        });
-        &frontiers[block.index()]
-    }
-
-    /// Finds where a variable that is defined in `pending` needs a `phi`: the iterated frontier. `mark` is called at
-    /// least once for each such block, and must return true the first time only. `pending` is left empty.
-    pub fn place_phis(&self, body: &impl Edges, pending: &mut Vec<Block>, mut mark: impl FnMut(Block) -> bool) {
-        while let Some(block) = pending.pop() {
-            pending.extend(self.frontier(body, block).iter().copied().filter(|&join| mark(join)));
-        }
+    /// Finds where a variable that is defined in `pending` needs a `phi`: the iterated dominance frontier. `mark` is
+    /// called at least once for each such block, and the search goes on from there if it returns true, which it may
+    /// do the first time only. `pending` is left empty.
+    pub fn place_phis(&self, body: &impl Edges, pending: &mut Vec<Block>, mark: impl FnMut(Block) -> bool) {
+        self.frontiers.borrow_mut().get_or_insert_with(|| Frontiers::new(body, self)).iterate(self, pending, mark);
     }
 
     /// The natural loops.

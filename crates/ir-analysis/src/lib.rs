@@ -3,6 +3,7 @@
 mod cfg;
 mod dominators;
 mod flow;
+mod frontiers;
 mod globals;
 mod loops;
 

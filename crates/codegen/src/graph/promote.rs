@@ -188,16 +188,12 @@ impl Graph {
             }
         }
         let mut joins = Vec::new();
-        pending.extend(&variable.writers);
-        while let Some(label) = pending.pop() {
-            for &join in flow.frontier(self, block_of(label)) {
-                let marks = &mut marks[join.index()];
-                if marks.is_live == index && std::mem::replace(&mut marks.is_frontier, index) != index {
-                    joins.push(label_of(join));
-                    pending.extend((marks.writes != index).then_some(label_of(join)));
-                }
-            }
-        }
+        flow.place_phis(self, &mut variable.writers.iter().copied().map(block_of).collect(), |join| {
+            let marks = &mut marks[join.index()];
+            let is_new = marks.is_live == index && std::mem::replace(&mut marks.is_frontier, index) != index;
+            joins.extend(is_new.then_some(label_of(join)));
+            is_new && marks.writes != index
+        });
         Some(joins)
     }
 }
