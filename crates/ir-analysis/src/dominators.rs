@@ -151,7 +151,7 @@ impl Dominators {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use ir_core::{Const, Op, Type};
+    use crate::random_graphs::{body_with, random_edges};
     use proptest::prelude::*;
 
     /// The blocks that can be reached without entering `avoided`.
@@ -169,14 +169,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn dominance_is_what_its_definition_says(
-            edges in (2..24usize).prop_flat_map(|count| prop::collection::vec(prop::collection::vec(1..count, 1..4), count)),
-        ) {
-            let mut body = Body::default();
-            for targets in &edges {
-                let targets: Vec<_> = targets.iter().copied().map(Block::new).collect();
-                body.push(Type::VOID, Op::IndirectBr { address: Const::NULL.into(), targets: &targets });
-            }
+        fn dominance_is_what_its_definition_says(edges in random_edges(24, 4)) {
+            let body = body_with(&edges);
             let (mut predecessors, mut dominators) = <(Predecessors, Dominators)>::default();
             predecessors.compute(&body);
             dominators.compute(&body, &predecessors);

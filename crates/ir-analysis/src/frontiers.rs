@@ -77,7 +77,8 @@ impl Frontiers {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use ir_core::{Body, Const, Op, OpenBody, Type};
+    use crate::random_graphs::{body_with, random_edges};
+    use ir_core::OpenBody;
     use proptest::prelude::*;
     use std::collections::BTreeSet;
 
@@ -85,15 +86,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn phis_go_where_dominance_ends(
-            edges in (2..24usize).prop_flat_map(|count| prop::collection::vec(prop::collection::vec(1..count, 1..4), count)),
-        ) {
-            let mut body = Body::default();
-            for targets in &edges {
-                let targets: Vec<_> = targets.iter().copied().map(Block::new).collect();
-                body.push(Type::VOID, Op::IndirectBr { address: Const::NULL.into(), targets: &targets });
-            }
-            let body = OpenBody::from(body);
+        fn phis_go_where_dominance_ends(edges in random_edges(24, 4)) {
+            let body = OpenBody::from(body_with(&edges));
             let flow = Flow::new(&body);
             let ends_at = |block: Block, join: Block| {
                 (block == join || !flow.dominates(block, join))

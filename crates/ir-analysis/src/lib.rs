@@ -6,6 +6,8 @@ mod flow;
 mod frontiers;
 mod globals;
 mod loops;
+#[cfg(test)]
+mod random_graphs;
 
 pub use cfg::{Edges, Predecessors};
 pub use dominators::Dominators;

@@ -120,22 +120,16 @@ impl Loops {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use ir_core::{Body, Const, Op, OpenBody, Type};
+    use crate::random_graphs::{body_with, random_edges};
+    use ir_core::OpenBody;
     use proptest::prelude::*;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_loop_is_what_reaches_its_back_edges(
-            edges in (2..16usize).prop_flat_map(|count| prop::collection::vec(prop::collection::vec(1..count, 1..3), count)),
-        ) {
-            let mut body = Body::default();
-            for targets in &edges {
-                let targets: Vec<_> = targets.iter().copied().map(Block::new).collect();
-                body.push(Type::VOID, Op::IndirectBr { address: Const::NULL.into(), targets: &targets });
-            }
-            let body = OpenBody::from(body);
+        fn a_loop_is_what_reaches_its_back_edges(edges in random_edges(16, 3)) {
+            let body = OpenBody::from(body_with(&edges));
             let flow = Flow::new(&body);
             let loops = flow.loops(&body);
             let before = |block| body.predecessors(block).filter(|&from| flow.is_reachable(from));
