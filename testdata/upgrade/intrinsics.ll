@@ -67,14 +67,12 @@ declare i32 @llvm.ctlz.i32(i32)
 !named = !{!0}
 !0 = !{ptr @llvm.ctlz.i32}
 ; ---
-; An old intrinsic of AMDGPU stays a declaration, and may be called in any of the forms that it had.
+; An old intrinsic of AMDGPU stays a declaration, and, as in LLVM, its `immarg` need not be a literal.
 ; RUN: ll-as %s -o - | ll-dis
 ; CHECK: call float @llvm.amdgcn.ds.fmin.f32(ptr addrspace(3) %cell, float 2.000000e+00, i32 %order)
-; CHECK: call float @llvm.amdgcn.ds.fmin.f32(ptr addrspace(3) %cell, float %first)
 declare float @llvm.amdgcn.ds.fmin.f32(ptr addrspace(3), float, i32 immarg)
 
 define float @least(ptr addrspace(3) %cell, i32 %order) {
   %first = call float @llvm.amdgcn.ds.fmin.f32(ptr addrspace(3) %cell, float 2.0, i32 %order)
-  %second = call float @llvm.amdgcn.ds.fmin.f32(ptr addrspace(3) %cell, float %first)
-  ret float %second
+  ret float %first
 }

@@ -94,7 +94,7 @@ impl BodyChecker<'_> {
     pub fn intrinsic_call(&mut self, inst: Inst, call: &Call<'_>, intrinsic: Option<Intrinsic>) -> Check {
         let Some(callee) = call.callee.as_global() else { return Ok(()) };
         ensure!(
-            self.module[callee].value_type == call.signature || self.is_retired(callee),
+            self.module[callee].value_type == call.signature,
             "an intrinsic must be called with the type that it is declared with"
         );
         let name = intrinsic.map_or("", |intrinsic| &intrinsic.name()["llvm.".len()..]);

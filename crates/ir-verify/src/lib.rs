@@ -154,7 +154,7 @@ impl Context<'_> {
         })
     }
 
-    /// Whether it is an old intrinsic of AMDGPU. LLVM replaces calls of those before it verifies, whatever their form.
+    /// Whether it is an old intrinsic of AMDGPU. LLVM replaces calls of those before it checks their arguments.
     fn is_retired(self, id: GlobalId) -> bool {
         self.role(id) == Role::Intrinsic(None) && self.module.name(id).starts_with(b"llvm.amdgcn.")
     }
