@@ -90,18 +90,6 @@ pub fn map<T: Sync, S, R: Send>(
     map_range(items.len(), weight, init, |state, index| work(state, &items[index]))
 }
 
-/// Calls both, at the same time if the job deserves it.
-pub fn join<A: Send, B: Send>(
-    weight: usize,
-    first: impl FnOnce() -> A + Send,
-    second: impl FnOnce() -> B + Send,
-) -> (A, B) {
-    let (mut a, mut b) = (None, None);
-    let jobs: Vec<Box<dyn FnOnce() + Send>> = vec![Box::new(|| a = Some(first())), Box::new(|| b = Some(second()))];
-    map_owned(jobs, weight, |_, job| job());
-    a.zip(b).expect("both jobs have run")
-}
-
 /// Hands each item, with its index, over to `work`.
 pub fn map_owned<T: Send, R: Send>(items: Vec<T>, weight: usize, work: impl Fn(usize, T) -> R + Sync) -> Vec<R> {
     let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
